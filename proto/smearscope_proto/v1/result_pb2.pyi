@@ -1,0 +1,174 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class SpecimenResult(_message.Message):
+    __slots__ = ("id", "specimen_id", "counts", "differential", "flags", "unvalidated", "not_assessed", "provenance", "fields", "lymphocyte_types")
+    class CountsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    class LymphocyteTypesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    ID_FIELD_NUMBER: _ClassVar[int]
+    SPECIMEN_ID_FIELD_NUMBER: _ClassVar[int]
+    COUNTS_FIELD_NUMBER: _ClassVar[int]
+    DIFFERENTIAL_FIELD_NUMBER: _ClassVar[int]
+    FLAGS_FIELD_NUMBER: _ClassVar[int]
+    UNVALIDATED_FIELD_NUMBER: _ClassVar[int]
+    NOT_ASSESSED_FIELD_NUMBER: _ClassVar[int]
+    PROVENANCE_FIELD_NUMBER: _ClassVar[int]
+    FIELDS_FIELD_NUMBER: _ClassVar[int]
+    LYMPHOCYTE_TYPES_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    specimen_id: str
+    counts: _containers.ScalarMap[str, int]
+    differential: Differential
+    flags: _containers.RepeatedCompositeFieldContainer[Flag]
+    unvalidated: str
+    not_assessed: _containers.RepeatedScalarFieldContainer[str]
+    provenance: Provenance
+    fields: _containers.RepeatedCompositeFieldContainer[FieldResult]
+    lymphocyte_types: _containers.ScalarMap[str, int]
+    def __init__(self, id: _Optional[str] = ..., specimen_id: _Optional[str] = ..., counts: _Optional[_Mapping[str, int]] = ..., differential: _Optional[_Union[Differential, _Mapping]] = ..., flags: _Optional[_Iterable[_Union[Flag, _Mapping]]] = ..., unvalidated: _Optional[str] = ..., not_assessed: _Optional[_Iterable[str]] = ..., provenance: _Optional[_Union[Provenance, _Mapping]] = ..., fields: _Optional[_Iterable[_Union[FieldResult, _Mapping]]] = ..., lymphocyte_types: _Optional[_Mapping[str, int]] = ...) -> None: ...
+
+class Differential(_message.Message):
+    __slots__ = ("denominator", "incomplete", "rows", "variant_lymphocytes", "erythroblasts_per_100", "smudge_cells_per_100")
+    DENOMINATOR_FIELD_NUMBER: _ClassVar[int]
+    INCOMPLETE_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    VARIANT_LYMPHOCYTES_FIELD_NUMBER: _ClassVar[int]
+    ERYTHROBLASTS_PER_100_FIELD_NUMBER: _ClassVar[int]
+    SMUDGE_CELLS_PER_100_FIELD_NUMBER: _ClassVar[int]
+    denominator: int
+    incomplete: bool
+    rows: _containers.RepeatedCompositeFieldContainer[Share]
+    variant_lymphocytes: Share
+    erythroblasts_per_100: float
+    smudge_cells_per_100: float
+    def __init__(self, denominator: _Optional[int] = ..., incomplete: _Optional[bool] = ..., rows: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., variant_lymphocytes: _Optional[_Union[Share, _Mapping]] = ..., erythroblasts_per_100: _Optional[float] = ..., smudge_cells_per_100: _Optional[float] = ...) -> None: ...
+
+class Share(_message.Message):
+    __slots__ = ("label", "count", "percent", "low_percent", "high_percent")
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    PERCENT_FIELD_NUMBER: _ClassVar[int]
+    LOW_PERCENT_FIELD_NUMBER: _ClassVar[int]
+    HIGH_PERCENT_FIELD_NUMBER: _ClassVar[int]
+    label: str
+    count: int
+    percent: float
+    low_percent: float
+    high_percent: float
+    def __init__(self, label: _Optional[str] = ..., count: _Optional[int] = ..., percent: _Optional[float] = ..., low_percent: _Optional[float] = ..., high_percent: _Optional[float] = ...) -> None: ...
+
+class Flag(_message.Message):
+    __slots__ = ("name", "reason")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    reason: str
+    def __init__(self, name: _Optional[str] = ..., reason: _Optional[str] = ...) -> None: ...
+
+class Provenance(_message.Message):
+    __slots__ = ("software_version", "model_version", "backend", "device", "calibration", "time")
+    SOFTWARE_VERSION_FIELD_NUMBER: _ClassVar[int]
+    MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
+    BACKEND_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    CALIBRATION_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    software_version: str
+    model_version: str
+    backend: str
+    device: str
+    calibration: str
+    time: str
+    def __init__(self, software_version: _Optional[str] = ..., model_version: _Optional[str] = ..., backend: _Optional[str] = ..., device: _Optional[str] = ..., calibration: _Optional[str] = ..., time: _Optional[str] = ...) -> None: ...
+
+class FieldResult(_message.Message):
+    __slots__ = ("source", "status", "reason", "width_px", "height_px", "pixel_size_um", "pixel_size_source", "position", "unvalidated", "fingerprint", "cells")
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_PX_FIELD_NUMBER: _ClassVar[int]
+    HEIGHT_PX_FIELD_NUMBER: _ClassVar[int]
+    PIXEL_SIZE_UM_FIELD_NUMBER: _ClassVar[int]
+    PIXEL_SIZE_SOURCE_FIELD_NUMBER: _ClassVar[int]
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    UNVALIDATED_FIELD_NUMBER: _ClassVar[int]
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    CELLS_FIELD_NUMBER: _ClassVar[int]
+    source: str
+    status: str
+    reason: str
+    width_px: int
+    height_px: int
+    pixel_size_um: float
+    pixel_size_source: str
+    position: Position
+    unvalidated: str
+    fingerprint: str
+    cells: _containers.RepeatedCompositeFieldContainer[Cell]
+    def __init__(self, source: _Optional[str] = ..., status: _Optional[str] = ..., reason: _Optional[str] = ..., width_px: _Optional[int] = ..., height_px: _Optional[int] = ..., pixel_size_um: _Optional[float] = ..., pixel_size_source: _Optional[str] = ..., position: _Optional[_Union[Position, _Mapping]] = ..., unvalidated: _Optional[str] = ..., fingerprint: _Optional[str] = ..., cells: _Optional[_Iterable[_Union[Cell, _Mapping]]] = ...) -> None: ...
+
+class Position(_message.Message):
+    __slots__ = ("x_um", "y_um")
+    X_UM_FIELD_NUMBER: _ClassVar[int]
+    Y_UM_FIELD_NUMBER: _ClassVar[int]
+    x_um: float
+    y_um: float
+    def __init__(self, x_um: _Optional[float] = ..., y_um: _Optional[float] = ...) -> None: ...
+
+class Cell(_message.Message):
+    __slots__ = ("id", "label", "best_guess", "confidence", "blast_probability", "box", "outline", "centre", "on_border", "counted", "diameter_um", "area_um2", "mean_phase_rad", "entropy", "lymphocyte_type")
+    class EntropyEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    ID_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    BEST_GUESS_FIELD_NUMBER: _ClassVar[int]
+    CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
+    BLAST_PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    BOX_FIELD_NUMBER: _ClassVar[int]
+    OUTLINE_FIELD_NUMBER: _ClassVar[int]
+    CENTRE_FIELD_NUMBER: _ClassVar[int]
+    ON_BORDER_FIELD_NUMBER: _ClassVar[int]
+    COUNTED_FIELD_NUMBER: _ClassVar[int]
+    DIAMETER_UM_FIELD_NUMBER: _ClassVar[int]
+    AREA_UM2_FIELD_NUMBER: _ClassVar[int]
+    MEAN_PHASE_RAD_FIELD_NUMBER: _ClassVar[int]
+    ENTROPY_FIELD_NUMBER: _ClassVar[int]
+    LYMPHOCYTE_TYPE_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    label: str
+    best_guess: str
+    confidence: float
+    blast_probability: float
+    box: _containers.RepeatedScalarFieldContainer[float]
+    outline: _containers.RepeatedScalarFieldContainer[float]
+    centre: _containers.RepeatedScalarFieldContainer[float]
+    on_border: bool
+    counted: bool
+    diameter_um: float
+    area_um2: float
+    mean_phase_rad: float
+    entropy: _containers.ScalarMap[str, float]
+    lymphocyte_type: str
+    def __init__(self, id: _Optional[str] = ..., label: _Optional[str] = ..., best_guess: _Optional[str] = ..., confidence: _Optional[float] = ..., blast_probability: _Optional[float] = ..., box: _Optional[_Iterable[float]] = ..., outline: _Optional[_Iterable[float]] = ..., centre: _Optional[_Iterable[float]] = ..., on_border: _Optional[bool] = ..., counted: _Optional[bool] = ..., diameter_um: _Optional[float] = ..., area_um2: _Optional[float] = ..., mean_phase_rad: _Optional[float] = ..., entropy: _Optional[_Mapping[str, float]] = ..., lymphocyte_type: _Optional[str] = ...) -> None: ...
