@@ -1,0 +1,1 @@
+"""Cameras, spatial light modulators, stages and lights, real or simulated."""

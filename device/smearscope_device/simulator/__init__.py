@@ -1,0 +1,1 @@
+"""A simulated microscope, and drawn smears whose cells are known."""

@@ -1,0 +1,46 @@
+"""The forward model of a cSLIM: a complex field in, camera frames out."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smearscope_device.protocols import PHASE_STEPS, Pixels
+
+type ComplexField = NDArray[np.complex64]
+
+# Shifted frames of a thick sample are several times brighter than bare glass.
+_GLASS_LEVEL = 0.2
+
+
+def complex_field(
+    transmittance: NDArray[np.floating], phase_rad: NDArray[np.floating]
+) -> ComplexField:
+    """`transmittance` is mono or colour; every colour has the same phase."""
+    turn = np.cos(phase_rad) + 1j * np.sin(phase_rad)
+    amplitude = np.sqrt(transmittance)
+    return np.asarray(amplitude * (turn[..., None] if amplitude.ndim == 3 else turn), np.complex64)
+
+
+def interfere(field: ComplexField, delay_rad: float) -> NDArray[np.float32]:
+    """The intensity with the unscattered light, which is the field's mean, delayed."""
+    unscattered = field.mean(axis=0).mean(axis=0)
+    shifted = field + (unscattered * (np.exp(-1j * delay_rad) - 1)).astype(np.complex64)
+    return np.asarray(shifted.real**2 + shifted.imag**2)
+
+
+def detect(
+    intensity: NDArray[np.float32], rng: np.random.Generator, glass_photons: float, bits: int
+) -> Pixels:
+    """A linear sensor. At these photon counts shot noise is Gaussian."""
+    noise = rng.standard_normal(intensity.shape, np.float32) * np.sqrt(intensity / glass_photons)
+    full_scale = 2**bits - 1
+    levels = np.clip((intensity + noise) * (_GLASS_LEVEL * full_scale) + 0.5, 0, full_scale)
+    return levels.astype(np.uint8 if bits <= 8 else np.uint16)
+
+
+def simulate_frames(
+    field: ComplexField, rng: np.random.Generator, glass_photons: float = 5000, bits: int = 16
+) -> list[Pixels]:
+    return [
+        detect(interfere(field, step * np.pi / 2), rng, glass_photons, bits)
+        for step in range(PHASE_STEPS)
+    ]
