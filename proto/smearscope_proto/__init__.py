@@ -1,1 +1,1 @@
-"""The result schema and the gRPC service. `proto/generate` writes the code from the .proto files."""
+"""The result schema and the gRPC service. `proto/generate` writes the code."""

@@ -8,7 +8,7 @@ from smearscope_device.protocols import PHASE_STEPS, Pixels
 type ComplexField = NDArray[np.complex64]
 
 # Shifted frames of a thick sample are several times brighter than bare glass.
-_GLASS_LEVEL = 0.2
+_FULL_SCALE_INTENSITY = 5.0
 
 
 def complex_field(
@@ -28,19 +28,23 @@ def interfere(field: ComplexField, delay_rad: float) -> NDArray[np.float32]:
 
 
 def detect(
-    intensity: NDArray[np.float32], rng: np.random.Generator, glass_photons: float, bits: int
+    intensity: NDArray[np.float32],
+    rng: np.random.Generator,
+    glass_photons: float,
+    bits: int,
+    full_scale_intensity: float = _FULL_SCALE_INTENSITY,
 ) -> Pixels:
     """A linear sensor. At these photon counts shot noise is Gaussian."""
     noise = rng.standard_normal(intensity.shape, np.float32) * np.sqrt(intensity / glass_photons)
     full_scale = 2**bits - 1
-    levels = np.clip((intensity + noise) * (_GLASS_LEVEL * full_scale) + 0.5, 0, full_scale)
-    return levels.astype(np.uint8 if bits <= 8 else np.uint16)
+    levels = np.clip((intensity + noise) * (full_scale / full_scale_intensity) + 0.5, 0, full_scale)
+    return np.asarray(levels, np.uint8 if bits <= 8 else np.uint16)
 
 
 def simulate_frames(
     field: ComplexField, rng: np.random.Generator, glass_photons: float = 5000, bits: int = 16
 ) -> list[Pixels]:
-    return [
-        detect(interfere(field, step * np.pi / 2), rng, glass_photons, bits)
-        for step in range(PHASE_STEPS)
-    ]
+    """An ideal set, exposed so that its brightest pixel is not clipped."""
+    intensities = [interfere(field, step * np.pi / 2) for step in range(PHASE_STEPS)]
+    full_scale = 1.05 * float(max(intensity.max() for intensity in intensities))
+    return [detect(each, rng, glass_photons, bits, full_scale) for each in intensities]

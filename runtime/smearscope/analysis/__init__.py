@@ -1,0 +1,1 @@
+"""From one field to its cells, and from fields to a differential."""

@@ -1,0 +1,41 @@
+"""Counts to percentages, with exact intervals."""
+
+from collections import Counter
+
+from scipy.special import betaincinv
+
+from smearscope.labels import GROUPS, IN_DIFFERENTIAL
+from smearscope_proto.v1 import result_pb2
+
+FULL_COUNT = 100
+
+
+def share(label: str, count: int, total: int) -> result_pb2.Share:
+    """With its Clopper-Pearson 95% interval."""
+    low = betaincinv(count, total - count + 1, 0.025) if count else 0
+    high = betaincinv(count + 1, total - count, 0.975) if count < total else 1
+    return result_pb2.Share(
+        label=label,
+        count=count,
+        percent=round(100 * count / total, 2),
+        low_percent=round(100 * float(low), 2),
+        high_percent=round(100 * float(high), 2),
+    )
+
+
+def differential(counts: Counter[str]) -> result_pb2.Differential:
+    total = sum(counts[label] for label in IN_DIFFERENTIAL)
+    result = result_pb2.Differential(denominator=total, incomplete=total < FULL_COUNT)
+    if not total:
+        return result
+    neutrophils, lymphocytes = (
+        sum(counts[label] for label in GROUPS[group]) for group in ("neutrophil", "lymphocyte")
+    )
+    result.rows.append(share("neutrophil", neutrophils, total))
+    result.rows.extend(share(label, counts[label], total) for label in IN_DIFFERENTIAL)
+    if lymphocytes:
+        variants = share("variant_lymphocyte", counts["variant_lymphocyte"], lymphocytes)
+        result.variant_lymphocytes.CopyFrom(variants)
+    result.erythroblasts_per_100 = round(100 * counts["erythroblast"] / total, 1)
+    result.smudge_cells_per_100 = round(100 * counts["smudge"] / total, 1)
+    return result

@@ -1,0 +1,57 @@
+"""Estimates the pixel size from the red cells, which are much the same size in everyone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from smearscope.analysis.finding import RED, Detections, Region, find_cells
+from smearscope.backends.protocol import Backend
+from smearscope.bundle import FinderSpec
+
+# The finder measures red cells over a range of zooms wider than the gaps between these.
+_TRIAL_PIXEL_SIZES_UM = np.geomspace(0.014, 1.3, 9)
+_TRIAL_PATCH_UM = 96.0
+_SURE_SCORE = 0.6
+MIN_RED_CELLS = 3
+
+
+@dataclass(frozen=True)
+class ScaleEstimate:
+    """`cover` is the share of the searched area that the red cells behind it fill."""
+
+    pixel_size_um: float
+    red_cells: int
+    cover: float
+
+
+def central_region(size_px: tuple[int, int], side_px: float) -> Region:
+    x0, y0 = (max(int((length - side_px) / 2), 0) for length in size_px)
+    return x0, y0, size_px[0] - x0, size_px[1] - y0
+
+
+def scale_from(cells: Detections, region_px: Region, spec: FinderSpec) -> ScaleEstimate | None:
+    """What the red cells in a region imply, or None if there are too few."""
+    x0, y0, x1, y1 = region_px
+    inside = ((cells.centres_px > (x0, y0)) & (cells.centres_px < (x1, y1))).all(axis=1)
+    red = cells[inside & (cells.kind_scores[:, RED] >= _SURE_SCORE)]
+    if len(red) < MIN_RED_CELLS:
+        return None
+    radius_px = red.radius_px
+    usual_px = float(np.median(radius_px))
+    cover = np.pi * usual_px**2 * red.scores.sum() / ((x1 - x0) * (y1 - y0))
+    return ScaleEstimate(spec.red_cell_um / (2 * usual_px), len(red), float(cover))
+
+
+def estimate_scale(
+    backend: Backend, spec: FinderSpec, size_px: tuple[int, int]
+) -> ScaleEstimate | None:
+    """Tries a ladder of scales on the middle of the loaded view, then refines the best."""
+
+    def attempt(pixel_size_um: float) -> ScaleEstimate | None:
+        region_px = central_region(size_px, _TRIAL_PATCH_UM / pixel_size_um)
+        return scale_from(find_cells(backend, spec, pixel_size_um, region_px), region_px, spec)
+
+    trials = [estimate for size_um in _TRIAL_PIXEL_SIZES_UM if (estimate := attempt(size_um))]
+    if not trials:
+        return None
+    return attempt(max(trials, key=lambda estimate: estimate.cover).pixel_size_um)

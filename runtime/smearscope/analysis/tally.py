@@ -1,0 +1,138 @@
+"""Counts each cell of a specimen once, however many fields saw it."""
+
+import uuid
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from smearscope.analysis.differential import differential
+from smearscope.analysis.field import FieldResult
+from smearscope.analysis.flags import raise_flags
+from smearscope.labels import IN_DIFFERENTIAL, LABELS
+from smearscope_proto.v1 import result_pb2
+
+NOT_ASSESSED = ("parasites", "red-cell shape", "red-cell inclusions")
+
+# Records from two fields are one cell if their centres are within this share of its radius.
+_SAME_CELL_REACH = 0.6
+_LEAST_REACH_UM = 1.2
+
+
+@dataclass(frozen=True)
+class _Placed:
+    """A field on the slide. `depth_um` is how far inside the field each cell's centre lies."""
+
+    field: result_pb2.FieldResult
+    corners_um: NDArray[np.float64]
+    centres_um: NDArray[np.float64]
+    radius_um: NDArray[np.float64]
+    depth_um: NDArray[np.float64]
+    on_border: NDArray[np.bool_]
+
+
+class Tally:
+    """One specimen. Its counts depend on the fields that were added, and not on their order."""
+
+    def __init__(
+        self, specimen_id: str, provenance: result_pb2.Provenance, blast_suspicion: float
+    ) -> None:
+        self._result = result_pb2.SpecimenResult(
+            id=uuid.uuid4().hex,
+            specimen_id=specimen_id,
+            provenance=provenance,
+            not_assessed=NOT_ASSESSED,
+        )
+        self._blast_suspicion = blast_suspicion
+        self._seen: set[str] = set()
+        self._placed: list[_Placed] = []
+        self._corners_um = np.zeros((0, 2, 2))
+        self.counts: Counter[str] = Counter()
+
+    @property
+    def id(self) -> str:
+        return self._result.id
+
+    @property
+    def white_cells(self) -> int:
+        return sum(self.counts[label] for label in IN_DIFFERENTIAL)
+
+    def add(self, analysed: FieldResult) -> result_pb2.FieldResult:
+        """Returns the field's message. A later field may still take over some of its cells."""
+        field = self._result.fields.add()
+        analysed.write_to(field)
+        if field.status != "ok" or field.fingerprint in self._seen:
+            return field
+        self._seen.add(field.fingerprint)
+        for cell in field.cells:
+            # By the centre alone, or large cells would be lost at the border more often.
+            x_px, y_px = cell.centre
+            if 0 <= x_px < field.width_px and 0 <= y_px < field.height_px:
+                cell.counted = True
+                self.counts[cell.label] += 1
+        if field.HasField("position") and field.cells:
+            self._register(_place(field))
+        return field
+
+    def stopped_early(self, cause: str) -> None:
+        """Flags the result as that of a scan that did not run to its end."""
+        self._result.flags.add(name="stopped_early", reason=f"The scan stopped early: {cause}.")
+
+    def result(self) -> result_pb2.SpecimenResult:
+        result = result_pb2.SpecimenResult()
+        result.CopyFrom(self._result)
+        result.counts.update({label: self.counts[label] for label in LABELS})
+        result.differential.CopyFrom(differential(self.counts))
+        counted = [cell for field in result.fields for cell in field.cells if cell.counted]
+        result.flags.extend(raise_flags(result, counted, self._blast_suspicion))
+        result.lymphocyte_types.update(Counter(filter(None, (c.lymphocyte_type for c in counted))))
+        reasons = dict.fromkeys(field.unvalidated for field in result.fields if field.unvalidated)
+        result.unvalidated = " ".join(reasons)
+        return result
+
+    def _register(self, new: _Placed) -> None:
+        low_um, high_um = new.corners_um
+        touches = (self._corners_um[:, 0] <= high_um) & (self._corners_um[:, 1] >= low_um)
+        for index in np.flatnonzero(touches.all(axis=1)):
+            old = self._placed[index]
+            for loser, winner in ((old, new), (new, old)):
+                for row in np.flatnonzero(_seen_better(loser, winner)).tolist():
+                    cell = loser.field.cells[row]
+                    self.counts[cell.label] -= cell.counted
+                    cell.counted = False
+        self._placed.append(new)
+        self._corners_um = np.concatenate([self._corners_um, new.corners_um[None]])
+
+
+def _place(field: result_pb2.FieldResult) -> _Placed:
+    origin_um = np.array([field.position.x_um, field.position.y_um])
+    size_um = np.array([field.width_px, field.height_px]) * field.pixel_size_um
+    corners_um = np.stack([origin_um, origin_um + size_um])
+    records = np.array([(*cell.centre, *cell.box) for cell in field.cells]) * field.pixel_size_um
+    centres_um = records[:, :2] + origin_um
+    radius_um = (records[:, 4:] - records[:, 2:4]).max(axis=1) / 2
+    on_border = np.array([cell.on_border for cell in field.cells])
+    return _Placed(
+        field, corners_um, centres_um, radius_um, _depth_um(centres_um, corners_um), on_border
+    )
+
+
+def _depth_um(
+    centres_um: NDArray[np.float64], corners_um: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    margins_um = np.minimum(centres_um - corners_um[0], corners_um[1] - centres_um)
+    return np.asarray(margins_um.min(axis=1))
+
+
+def _seen_better(own: _Placed, other: _Placed) -> NDArray[np.bool_]:
+    """The cells of `own` that `other` supplies: it has them further in, or whole where cut."""
+    distance_um, twin = KDTree(other.centres_um).query(own.centres_um)
+    reach_um = _SAME_CELL_REACH * np.minimum(own.radius_um, other.radius_um[twin])
+    is_twin = distance_um < np.maximum(reach_um, _LEAST_REACH_UM)
+    lead_um = other.depth_um[twin] - own.depth_um
+    wins_tie = other.field.fingerprint < own.field.fingerprint
+    is_deeper = (lead_um > 0) | ((lead_um == 0) & wins_tie)
+    is_held_whole = own.on_border & (_depth_um(own.centres_um, other.corners_um) > own.radius_um)
+    return np.asarray(np.where(is_twin, is_deeper, is_held_whole))

@@ -1,0 +1,1 @@
+"""Where pixels are processed and networks run."""

@@ -1,0 +1,122 @@
+"""A model bundle: ONNX graphs, linear heads, and a manifest that vouches for them."""
+
+import hashlib
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ValidationError
+from scipy.special import softmax
+
+from smearscope.errors import InputError, invalid_file
+from smearscope.labels import CLASSES
+
+DEFAULT_BUNDLE = Path(__file__).parent / "model"
+MANIFEST = "manifest.json"
+FINDER = "finder.onnx"
+CLASSIFIER = "classifier.onnx"
+HEAD = "head.npz"
+REFERENCE_CELLS = "reference.npz"
+LYMPHOCYTE_HEAD = "lymphocytes.npz"
+
+
+class FinderSpec(BaseModel, frozen=True):
+    channels: tuple[str, ...] = ("red", "green", "blue")
+    pixel_size_um: float
+    stride_px: int
+    # The median diameter that it measures on red cells, from which a scale is estimated.
+    red_cell_um: float
+    min_score: float
+
+
+class ClassifierSpec(BaseModel, frozen=True):
+    channels: tuple[str, ...] = ("red", "green", "blue")
+    labels: tuple[str, ...] = CLASSES
+    crop_um: float
+    crop_px: int
+    min_confidence: float
+    # A cell at least this likely to be a blast or a promyelocyte is a suspect.
+    blast_suspicion: float
+
+
+class Manifest(BaseModel, frozen=True):
+    format_version: Literal[1] = 1
+    name: str
+    finder: FinderSpec
+    classifier: ClassifierSpec
+    sha256: dict[str, str] = {}
+    figures: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Head:
+    """Turns the classifier's embeddings into calibrated probabilities."""
+
+    labels: tuple[str, ...]
+    weight: NDArray[np.float32]
+    bias: NDArray[np.float32]
+
+    def probabilities(self, embeddings: NDArray[np.float32]) -> NDArray[np.float32]:
+        # einsum, unlike @, starts no BLAS threads to fight ONNX Runtime's.
+        logits = np.einsum("ne,ce->nc", embeddings, self.weight) + self.bias
+        return np.asarray(softmax(logits, axis=1) if len(logits) else logits)
+
+    def to_bytes(self) -> bytes:
+        buffer = io.BytesIO()
+        np.savez(buffer, labels=self.labels, weight=self.weight, bias=self.bias)
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        with np.load(io.BytesIO(data)) as arrays:
+            return cls(tuple(arrays["labels"].tolist()), arrays["weight"], arrays["bias"])
+
+
+@dataclass(frozen=True)
+class Bundle:
+    manifest: Manifest
+    files: Mapping[str, bytes]
+
+    @property
+    def version(self) -> str:
+        """Changes whenever anything that decides a result does."""
+        decisive = self.manifest.model_dump_json(exclude={"figures"})
+        return f"{self.manifest.name}-{_sha256(decisive.encode())[:8]}"
+
+    def head(self, name: str = HEAD) -> Head:
+        return Head.from_bytes(self.files[name])
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, data in self.files.items():
+            (folder / name).write_bytes(data)
+        sums = {name: _sha256(data) for name, data in sorted(self.files.items())}
+        manifest = self.manifest.model_copy(update={"sha256": sums})
+        (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", "utf-8")
+
+
+def load_bundle(folder: Path | None = None) -> Bundle:
+    folder = folder or DEFAULT_BUNDLE
+    try:
+        manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+        names = {FINDER, CLASSIFIER, HEAD, *manifest.sha256}
+        files = {name: (folder / Path(name).name).read_bytes() for name in names}
+    except OSError as error:
+        raise InputError(f"{folder} is not a model bundle: {error}") from error
+    except ValidationError as error:
+        raise invalid_file(folder / MANIFEST, error) from error
+    for name, data in files.items():
+        if _sha256(data) != manifest.sha256.get(name):
+            raise InputError(f"{folder / name} is damaged: its checksum is not the manifest's")
+    bundle = Bundle(manifest, files)
+    if not manifest.classifier.labels == bundle.head().labels == CLASSES:
+        raise InputError(f"{folder} names other classes than this version of Smearscope")
+    return bundle
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,1 @@
+"""Drives a microscope over a slide."""

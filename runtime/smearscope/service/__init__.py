@@ -1,0 +1,1 @@
+"""The gRPC service, its metrics and its client."""
