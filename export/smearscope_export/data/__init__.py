@@ -1,0 +1,1 @@
+"""Labelled images, and the training examples made from them."""

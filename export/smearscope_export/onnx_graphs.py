@@ -1,0 +1,87 @@
+"""Exports the networks as the ONNX graphs that a bundle holds."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.export import Dim
+
+from smearscope.backends.protocol import MAX_TILE_PX, MIN_TILE_PX, TILE_MULTIPLE_PX, Peaks
+from smearscope_export.data.crops import CROP_PX
+from smearscope_export.networks.classifier import Classifier
+from smearscope_export.networks.finder import Finder, PeakPicker
+
+# As many as the smallest tile has places. A crowded large tile is split.
+PEAKS = 1024
+# The newest that the Jetson's TensorRT 10 reads in full.
+_OPSET = 20
+
+
+class FinderGraph(nn.Module):
+    def __init__(self, finder: Finder) -> None:
+        super().__init__()
+        self.picker = PeakPicker(finder, PEAKS)
+
+    def forward(self, tile: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.picker(tile.float()))
+
+
+class ClassifierGraph(nn.Module):
+    """Averages the embedding over `views` turns and mirrorings of each crop."""
+
+    def __init__(self, classifier: Classifier, views: int) -> None:
+        super().__init__()
+        self.classifier = classifier
+        self.views = views
+
+    def forward(self, crops: Tensor, white: Tensor) -> Tensor:
+        upright = self.classifier.normalise(crops.float(), white)
+        mirrored = upright.transpose(2, 3)
+        views = [upright, mirrored.flip(2, 3), upright.flip(2), mirrored.flip(2)][: self.views]
+        embeddings: Tensor = self.classifier.backbone(torch.cat(views))
+        return embeddings.reshape(self.views, -1, embeddings.shape[1]).mean(dim=0)
+
+
+def finder_graph(finder: Finder) -> bytes:
+    least, most = MIN_TILE_PX // TILE_MULTIPLE_PX, MAX_TILE_PX // TILE_MULTIPLE_PX
+    sides = {
+        axis: TILE_MULTIPLE_PX * Dim(name, min=least, max=most)
+        for axis, name in ((1, "rows"), (2, "columns"))
+    }
+    tile = torch.zeros(1, 256, 320, 3, dtype=torch.uint8)
+    return _export(FinderGraph(finder), {"tile": tile}, {"tile": sides}, list(Peaks._fields))
+
+
+def classifier_graph(classifier: Classifier, views: int) -> bytes:
+    inputs = {
+        "crops": torch.zeros(3, CROP_PX, CROP_PX, 3, dtype=torch.uint8),
+        "white": torch.ones(3, 3),
+    }
+    free_axes = {"crops": {0: Dim("cells")}, "white": {0: Dim.DYNAMIC}}
+    return _export(ClassifierGraph(classifier, views), inputs, free_axes, ["embeddings"])
+
+
+def _export(
+    module: nn.Module,
+    inputs: dict[str, Tensor],
+    free_axes: dict[str, dict[int, Any]],
+    outputs: list[str],
+) -> bytes:
+    program = torch.onnx.export(
+        module.eval(),
+        tuple(inputs.values()),
+        input_names=list(inputs),
+        output_names=outputs,
+        dynamic_shapes=free_axes,
+        opset_version=_OPSET,
+        verbose=False,
+    )
+    assert program is not None
+    model = program.model_proto
+    # The exporter notes each node's stack trace, and with it the paths of this machine.
+    graph = model.graph
+    for part in (graph, *graph.node, *graph.value_info, *graph.input, *graph.output):
+        part.ClearField("metadata_props")
+    for initializer in graph.initializer:
+        initializer.ClearField("metadata_props")
+    return bytes(model.SerializeToString())
