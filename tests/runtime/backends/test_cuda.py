@@ -1,0 +1,147 @@
+"""Holds `cuda` to `cpu`: on a GPU where there is one, and always on an emulated one."""
+
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from smearscope import Analyzer, BackendError, Field
+from smearscope.backends.cuda import engines, stack
+from smearscope.backends.cuda.backend import KERNELS
+from smearscope.backends.protocol import Window
+from smearscope.bundle import FINDER, load_bundle
+from smearscope_device.simulator.optics import complex_field, simulate_frames
+from tests.support.smears import PIXEL_SIZE_UM, drawn
+
+GRAPHS = [name for name in load_bundle().files if name.endswith(".onnx")]
+
+
+def emulate(monkeypatch, cache_dir):
+    pytest.importorskip("onnx")
+    if not shutil.which("g++"):
+        pytest.skip("emulating a GPU takes g++")
+    from tests.support import emulated_gpu
+
+    return emulated_gpu.install(monkeypatch, cache_dir)
+
+
+@pytest.fixture(scope="class", params=["emulated", "gpu"])
+def cuda(request, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        if request.param == "emulated":
+            emulate(monkeypatch, tmp_path_factory.mktemp("cache"))
+        else:
+            try:
+                stack.gpu()
+            except BackendError as error:
+                pytest.skip(str(error))
+        yield Analyzer("cuda")
+
+
+def frames_of(slide, bits=16, colour=True):
+    transmittance = (slide.rgb if colour else slide.rgb[..., 1]) / 255
+    field = complex_field(transmittance, slide.phase_rad)
+    return simulate_frames(field, np.random.default_rng(0), bits=bits)
+
+
+def on_both(analyzers, view, call):
+    results = []
+    for each in analyzers:
+        with each.backend.loaded(view):
+            results.append(call(each.backend))
+    return results
+
+
+class TestCudaAgreesWithCpu:
+    @pytest.mark.parametrize("bits", [8, 16])
+    @pytest.mark.parametrize("colour", [False, True])
+    def test_phase(self, cuda, analyzer, bits, colour):
+        frames = frames_of(drawn(301, 203), bits, colour)
+        assert np.abs(cuda.recover_phase(frames) - analyzer.recover_phase(frames)).max() < 1e-4
+
+    @pytest.mark.parametrize("step_px", [0.6, 1.5, 7.3])
+    def test_resampling(self, cuda, analyzer, slide, step_px):
+        window = Window(-9.37, 400.23, step_px, 90, 70)
+        ours, theirs = on_both((cuda, analyzer), slide.rgb, lambda each: each.resample(window))
+        assert np.abs(ours.astype(int) - theirs).max() <= 1
+
+    def test_measurements(self, cuda, analyzer, slide):
+        outlines = analyzer.analyze(slide.rgb, PIXEL_SIZE_UM).cells.outlines_px + np.float32(2.3)
+        outlines = np.concatenate([outlines, outlines[:60]])
+
+        def measure(backend):
+            backend.load_phase(frames_of(slide))
+            return backend.measure(outlines)
+
+        ours, theirs = on_both((cuda, analyzer), slide.rgb, measure)
+        assert ours == pytest.approx(theirs, abs=2e-3)
+
+    @pytest.mark.parametrize("size_px", [(300, 240), (1300, 400)])
+    def test_cells_from_another_thread(self, cuda, analyzer, size_px):
+        field = Field({"frames": frames_of(drawn(*size_px))}, PIXEL_SIZE_UM)
+        with ThreadPoolExecutor(1) as pool:
+            ours = pool.submit(cuda.analyze_field, field).result().cells
+        whole = [cell for cell in analyzer.analyze_field(field).cells if not cell.on_border]
+        assert len(whole) > 10
+        for cell in whole:
+            twin = ours[int(np.linalg.norm(ours.centres_px - cell.centre[:], axis=1).argmin())]
+            assert twin.label == cell.label
+            assert twin.box[:] == pytest.approx(cell.box[:], abs=1.5)
+            assert twin.confidence == pytest.approx(cell.confidence, abs=0.05)
+
+
+@pytest.mark.parametrize("architecture", ["sm_87", "sm_90", "sm_110"])
+def test_nvcc_compiles_the_kernels(architecture, tmp_path):
+    if not shutil.which("nvcc"):
+        pytest.skip("nvcc is not on PATH")
+    flags = ["--cubin", "-Werror", "all-warnings", "-arch", architecture]
+    subprocess.run(["nvcc", *flags, KERNELS, "-o", tmp_path / "k.cubin"], check=True)
+    assert b"resample" in (tmp_path / "k.cubin").read_bytes()
+
+
+@pytest.mark.parametrize("name", sorted(GRAPHS))
+def test_tensorrt_builds_half_precision_engines(name):
+    pytest.importorskip("tensorrt_rtx")
+    pytest.importorskip("onnx")
+    graph = load_bundle().files[name]
+    assert len(engines.half_precision(graph)) < 0.7 * len(graph)
+    assert len(engines.build_engine(graph, for_this_gpu=False)) > 0.3 * len(graph)
+
+
+def test_engines_are_cached_and_rebuilt_when_stale_or_damaged(monkeypatch, tmp_path):
+    builds, graph = emulate(monkeypatch, tmp_path), load_bundle().files[FINDER]
+
+    def builds_after_loading(gpu_name="Orin"):
+        engines.load_engine(stack.tensorrt().Runtime(None), graph, gpu_name)
+        return len(builds)
+
+    assert [builds_after_loading(), builds_after_loading()] == [1, 1]
+    path = engines.engine_path(graph, "Orin")
+    path.write_bytes(path.read_bytes()[:-9])
+    assert [builds_after_loading(), builds_after_loading("Thor")] == [2, 3]
+    monkeypatch.setattr(stack.tensorrt(), "__version__", "0.1")
+    assert [builds_after_loading(), builds_after_loading()] == [4, 4]
+
+
+def test_the_engines_command_lists_what_it_built(monkeypatch, tmp_path, run):
+    emulate(monkeypatch, tmp_path)
+    done = run("engines")
+    assert done.exit_code == 0
+    assert all(str(path) in done.stdout for path in tmp_path.rglob("*.engine"))
+    assert len(list(tmp_path.rglob("*.engine"))) == len(GRAPHS)
+
+
+def test_cuda_never_falls_back_and_auto_says_why(monkeypatch, run):
+    def no_gpu():
+        raise BackendError("no NVIDIA GPU answers")
+
+    monkeypatch.setitem(stack.PARTS, "PyCUDA and a GPU", no_gpu)
+    with pytest.raises(BackendError, match="no NVIDIA GPU"):
+        Analyzer("cuda")
+    chosen = Analyzer("auto")
+    assert (chosen.backend.name, chosen.backend_reason) == ("cpu", "no NVIDIA GPU answers")
+    doctor = run("doctor")
+    assert doctor.exit_code == 0
+    assert "missing PyCUDA and a GPU: no NVIDIA GPU" in doctor.stdout

@@ -1,0 +1,82 @@
+import json
+import os
+
+import cv2
+import numpy as np
+import pytest
+import tifffile
+
+from smearscope.service.client import Client
+from smearscope_device.simulator.optics import complex_field, simulate_frames
+from tests.support.smears import PIXEL_SIZE_UM, WHITE_CELLS, result_of, white_counts
+
+
+def saved(folder):
+    return json.loads((folder / "result.json").read_text())
+
+
+@pytest.fixture
+def frame_files(slide, tmp_path):
+    frames = simulate_frames(
+        complex_field(slide.rgb / 255, slide.phase_rad), np.random.default_rng(0)
+    )
+    paths = [tmp_path / f"frame{step}.png" for step in range(4)]
+    for path, frame in zip(paths, frames, strict=True):
+        cv2.imwrite(path, frame[..., ::-1])
+    return paths
+
+
+def test_command_python_and_grpc_give_the_same_counts(run, analyzer, server, slide, slide_file):
+    expected = dict(result_of(analyzer, analyzer.analyze(slide.rgb, PIXEL_SIZE_UM)).counts)
+    assert white_counts(expected) == dict.fromkeys(WHITE_CELLS, 1)
+    for name, extra in {"here": ("--backend", "cpu"), "there": ("--server", server.grpc)}.items():
+        out = slide_file.parent / name
+        done = run("analyze", slide_file, "--out", out, "--pixel-size", PIXEL_SIZE_UM, *extra)
+        assert done.exit_code == 0
+        assert saved(out)["counts"] == expected
+        assert (out / "report.html").read_text().count("<img") > 5
+    with Client(server.grpc) as client:
+        assert client.analyze(slide.rgb, pixel_size_um=PIXEL_SIZE_UM).counts == expected
+    assert (
+        json.loads(run("results", "--server", server.grpc, "--json").stdout)[0]["counts"]
+        == expected
+    )
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_an_unreadable_file_is_named_and_the_others_go_on(
+    run, server, slide_file, tmp_path, remote
+):
+    (tmp_path / "10 [red].JPG").write_bytes(b"\xff\xd8 cut")
+    (tmp_path / os.fsdecode(b"2\xe9.png")).write_bytes(b"")
+    (tmp_path / "._slide.png").write_bytes(b"")
+    (tmp_path / "Thumbs.db").write_bytes(b"")
+    extra = ("--server", server.grpc) * remote
+    done = run("analyze", tmp_path, tmp_path / "absent.png", "--out", tmp_path / "out", *extra)
+    result = saved(tmp_path / "out")
+    assert done.exit_code == 1 and "10 [red].JPG: error" in done.stdout
+    assert [field["status"] for field in result["fields"]] == ["error", "error", "ok", "error"]
+    assert "No such file" in result["fields"][3]["reason"]
+    assert result["differential"]["denominator"] == 5
+
+
+def test_nothing_to_count_exits_with_1_and_still_writes(run, tmp_path):
+    cv2.imwrite(tmp_path / "black.png", np.zeros((200, 200, 3), np.uint8))
+    assert run("analyze", tmp_path / "black.png", "--out", tmp_path, "--no-report").exit_code == 1
+    assert saved(tmp_path)["fields"][0]["status"] == "rejected"
+    assert not (tmp_path / "report.html").exists()
+
+
+@pytest.mark.parametrize(
+    "extra", [("--pixel-size", "0"), ("--pixel-size", "0,1"), ("--mode", "cslim"), ("--model", ".")]
+)
+def test_a_wrong_call_exits_with_2(run, slide_file, tmp_path, extra):
+    assert run("analyze", slide_file, "--out", tmp_path / "out", *extra).exit_code == 2
+    assert not (tmp_path / "out").exists()
+
+
+def test_frames_give_phase_and_counts(run, slide, frame_files, tmp_path):
+    assert run("phase", *frame_files, "--out", tmp_path / "phase.tif").exit_code == 0
+    assert (tifffile.imread(tmp_path / "phase.tif") - slide.phase_rad).std() < 0.03
+    assert run("analyze", *frame_files, "--mode", "cslim", "--out", tmp_path).exit_code == 0
+    assert white_counts(saved(tmp_path)["counts"]) == dict.fromkeys(WHITE_CELLS, 1)

@@ -1,0 +1,178 @@
+import queue
+import urllib.request
+
+import grpc
+import numpy as np
+import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
+    ProtoReflectionDescriptorDatabase,
+)
+from prometheus_client.parser import text_string_to_metric_families
+
+from smearscope import BackendError, InputError
+from smearscope.service import server as server_module
+from smearscope.service.client import Client
+from smearscope.service.messages import analyze_request
+from smearscope.service.server import SERVICE_NAME, Addresses, serving
+from smearscope.service.servicer import QUEUE_CAPACITY
+from smearscope_device.simulator.microscope import simulated_microscope
+from smearscope_device.simulator.optics import complex_field, simulate_frames
+from smearscope_proto.v1 import service_pb2 as pb
+from tests.support.smears import PIXEL_SIZE_UM, WHITE_CELLS, drawn, white_counts
+
+FREE_PORTS = Addresses("127.0.0.1:0", "127.0.0.1:0")
+
+
+@pytest.fixture
+def client(server):
+    with Client(server.grpc) as opened:
+        yield opened
+
+
+def failure(call, *arguments):
+    with pytest.raises(grpc.RpcError) as raised:
+        call(*arguments)
+    return f"{raised.value.code().name}: {raised.value.details()}"
+
+
+def health_of(address):
+    with grpc.insecure_channel(address) as channel:
+        reply = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
+    return health_pb2.HealthCheckResponse.ServingStatus.Name(reply.status)
+
+
+def test_health_and_reflection(server):
+    assert health_of(server.grpc) == "SERVING"
+    with grpc.insecure_channel(server.grpc) as channel:
+        assert SERVICE_NAME in ProtoReflectionDescriptorDatabase(channel).get_services()
+
+
+def test_it_is_not_healthy_until_the_self_test_passes(analyzer, tmp_path, monkeypatch):
+    with serving(analyzer, FREE_PORTS, tmp_path) as addresses:
+        pass
+    seen = []
+
+    def failing_self_test(_):
+        seen.append(health_of(addresses.grpc))
+        raise BackendError("miscounted")
+
+    monkeypatch.setattr(server_module, "self_test", failing_self_test)
+    with pytest.raises(BackendError), serving(analyzer, addresses, tmp_path):
+        pass
+    assert seen == ["NOT_SERVING"]
+
+
+def test_four_large_colour_frames_fit_in_a_call(client):
+    slide = drawn(2048, 2048, size_um=0.1)
+    frames = simulate_frames(
+        complex_field(slide.rgb / 255, slide.phase_rad), np.random.default_rng(0)
+    )
+    result = client.analyze(*frames, pixel_size_um=0.1)
+    assert white_counts(result.counts) == dict.fromkeys(WHITE_CELLS, 1)
+    assert result.unvalidated
+
+
+@pytest.mark.parametrize(
+    ("request_", "cause"),
+    [
+        (pb.AnalyzeRequest(), "not 0"),
+        (analyze_request([b"rubbish"]), "not an image"),
+        (analyze_request([np.ones((64, 64), np.uint8)], float("nan")), "pixel size"),
+        (pb.AnalyzeRequest(images=[{"raw": {"width_px": -1}}]), "a width"),
+        (
+            pb.AnalyzeRequest(
+                images=[{"raw": {"width_px": 9, "height_px": 9, "channels": 1, "bits": 8}}]
+            ),
+            "81 bytes",
+        ),
+    ],
+)
+def test_bad_input_names_its_cause_and_the_next_call_works(client, slide, request_, cause):
+    message = failure(client.stub.Analyze, request_)
+    assert message.startswith("INVALID_ARGUMENT") and cause in message
+    assert client.analyze(slide.rgb, pixel_size_um=PIXEL_SIZE_UM).differential.denominator == 5
+
+
+def test_streams_answer_field_by_field_and_a_full_queue_refuses(client, server, slide):
+    request = analyze_request([slide.rgb], PIXEL_SIZE_UM)
+    feeds = [queue.Queue() for _ in range(QUEUE_CAPACITY)]
+    streams = [client.stub.AnalyzeStream(iter(feed.get, None)) for feed in feeds]
+    try:
+        for feed, stream in zip(feeds, streams, strict=True):
+            feed.put(analyze_request([b""]))
+            assert next(stream).field.status == "error"
+        assert failure(client.stub.Analyze, request).startswith("RESOURCE_EXHAUSTED")
+        assert client.stub.GetStatus(pb.GetStatusRequest()).queue_depth == QUEUE_CAPACITY
+        assert health_of(server.grpc) == "SERVING"
+        feeds[0].put(request)
+    finally:
+        for feed in feeds:
+            feed.put(None)
+    results = [list(stream)[-1].result for stream in streams]
+    assert results[0].differential.denominator == 5
+    assert client.stub.Analyze(request).counts == results[0].counts
+
+
+def test_results_are_kept_across_a_restart_and_paged(analyzer, slide, tmp_path):
+    with serving(analyzer, FREE_PORTS, tmp_path) as bound, Client(bound.grpc) as client:
+        sent = [client.analyze(slide.rgb, specimen_id=name) for name in "abc"]
+    with serving(analyzer, FREE_PORTS, tmp_path) as bound, Client(bound.grpc) as client:
+        assert client.stub.GetResult(pb.ResultId(id=sent[0].id)) == sent[0]
+        summary = client.stub.GetCounts(pb.ResultId(id=sent[0].id))
+        assert summary.counts == sent[0].counts and not summary.fields
+        first = client.stub.ListResults(pb.ListResultsRequest(page_size=2))
+        rest = client.stub.ListResults(pb.ListResultsRequest(page_token=first.next_page_token))
+        assert [each.specimen_id for each in (*first.results, *rest.results)] == list("cba")
+        assert failure(client.stub.GetResult, pb.ResultId(id="x")).startswith("NOT_FOUND")
+
+
+def test_metrics_cover_the_work_and_name_no_specimen(client, server, slide):
+    client.analyze(slide.rgb, pixel_size_um=PIXEL_SIZE_UM, specimen_id="patient-4711")
+    with urllib.request.urlopen(f"http://{server.http}/metrics") as response:
+        text = response.read().decode()
+    samples = {
+        (sample.name.removeprefix("smearscope_"), *sample.labels.values()): sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+    }
+    assert "patient-4711" not in text
+    assert samples["fields_total", "ok"] and samples["cells_total", "basophil"]
+    assert samples["stage_seconds_sum", "find"] > 0
+    assert samples["dropped_frames_total", "late"] == samples["queue_depth",] == 0
+    assert analyzer_version(client) in text
+
+
+def analyzer_version(client):
+    return client.stub.GetStatus(pb.GetStatusRequest()).provenance.model_version
+
+
+def test_without_a_camera_there_is_no_scan(client):
+    assert "no camera" in failure(client.stub.StartScan, pb.StartScanRequest())
+
+
+def test_a_scan_can_be_watched_and_cancelled(analyzer, tmp_path):
+    microscope = simulated_microscope(drawn(4000, 1200, WHITE_CELLS * 12))
+    with serving(analyzer, FREE_PORTS, tmp_path, microscope) as bound, Client(bound.grpc) as client:
+        scan = pb.ResultId(id=client.stub.StartScan(pb.StartScanRequest(target_cells=3)).id)
+        last = list(client.stub.WatchScan(scan))[-1]
+        assert last.state == "done" and last.unvalidated
+        assert client.stub.GetCounts(scan).differential.denominator == last.white_cells >= 3
+
+        scan = pb.ResultId(id=client.stub.StartScan(pb.StartScanRequest(target_cells=0)).id)
+        assert "already running" in failure(client.stub.StartScan, pb.StartScanRequest())
+        assert client.stub.CancelScan(scan).state == "cancelled"
+        assert client.stub.GetResult(scan).flags[0].name == "stopped_early"
+
+
+@pytest.mark.parametrize("address", ["0.0.0.0:0", "127.0.0.1", "nonsense:x"])
+def test_it_listens_on_loopback_only(analyzer, tmp_path, address):
+    wanted = Addresses(address, "127.0.0.1:0")
+    with pytest.raises(InputError, match="loopback"), serving(analyzer, wanted, tmp_path):
+        pass
+
+
+def test_a_port_in_use_is_refused(analyzer, server, tmp_path):
+    wanted = Addresses(server.grpc, "127.0.0.1:0")
+    with pytest.raises(InputError, match="cannot listen"), serving(analyzer, wanted, tmp_path):
+        pass
