@@ -56,6 +56,14 @@ class Tally:
         return self._result.id
 
     @property
+    def calibration(self) -> str:
+        return self._result.provenance.calibration
+
+    @calibration.setter
+    def calibration(self, name: str) -> None:
+        self._result.provenance.calibration = name
+
+    @property
     def white_cells(self) -> int:
         return sum(self.counts[label] for label in IN_DIFFERENTIAL)
 
@@ -63,6 +71,17 @@ class Tally:
         """Returns the field's message. A later field may still take over some of its cells."""
         field = self._result.fields.add()
         analysed.write_to(field)
+        return self._count(field)
+
+    def add_message(self, saved: result_pb2.FieldResult) -> result_pb2.FieldResult:
+        """As `add`, for a field that was analysed earlier."""
+        field = self._result.fields.add()
+        field.CopyFrom(saved)
+        for cell in field.cells:
+            cell.counted = False
+        return self._count(field)
+
+    def _count(self, field: result_pb2.FieldResult) -> result_pb2.FieldResult:
         if field.status != "ok" or field.fingerprint in self._seen:
             return field
         self._seen.add(field.fingerprint)
