@@ -1,15 +1,18 @@
 """Exports the networks as the ONNX graphs that a bundle holds."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.export import Dim
 
-from smearscope.backends.protocol import MAX_TILE_PX, MIN_TILE_PX, TILE_MULTIPLE_PX, Peaks
+from smearscope.backends.protocol import MAX_TILE_PX, MIN_TILE_PX, TILE_MULTIPLE_PX
 from smearscope_export.data.crops import CROP_PX
 from smearscope_export.networks.classifier import Classifier
 from smearscope_export.networks.finder import Finder, PeakPicker
+from smearscope_export.networks.outliner import Outliner
+from smearscope_export.networks.stain import Stain
 
 # As many as the smallest tile has places. A crowded large tile is split.
 PEAKS = 1024
@@ -42,30 +45,49 @@ class ClassifierGraph(nn.Module):
         return embeddings.reshape(self.views, -1, embeddings.shape[1]).mean(dim=0)
 
 
-def finder_graph(finder: Finder) -> bytes:
+class OutlinerGraph(nn.Module):
+    def __init__(self, outliner: Outliner) -> None:
+        super().__init__()
+        self.outliner = outliner
+
+    def forward(self, crops: Tensor, white: Tensor) -> Tensor:
+        return torch.sigmoid(self.outliner(crops.float(), white))
+
+
+class StainGraph(nn.Module):
+    def __init__(self, stain: Stain) -> None:
+        super().__init__()
+        self.painter = stain.painter
+
+    def forward(self, tile: Tensor) -> Tensor:
+        # Zero is kept for outside the image.
+        return torch.clamp(self.painter(tile.float()) + 0.5, 1, 255).to(torch.uint8)
+
+
+def tile_graph(module: nn.Module, outputs: Sequence[str]) -> bytes:
     least, most = MIN_TILE_PX // TILE_MULTIPLE_PX, MAX_TILE_PX // TILE_MULTIPLE_PX
     sides = {
         axis: TILE_MULTIPLE_PX * Dim(name, min=least, max=most)
         for axis, name in ((1, "rows"), (2, "columns"))
     }
     tile = torch.zeros(1, 256, 320, 3, dtype=torch.uint8)
-    return _export(FinderGraph(finder), {"tile": tile}, {"tile": sides}, list(Peaks._fields))
+    return _export(module, {"tile": tile}, {"tile": sides}, outputs)
 
 
-def classifier_graph(classifier: Classifier, views: int) -> bytes:
+def crop_graph(module: nn.Module, output: str) -> bytes:
     inputs = {
         "crops": torch.zeros(3, CROP_PX, CROP_PX, 3, dtype=torch.uint8),
         "white": torch.ones(3, 3),
     }
     free_axes = {"crops": {0: Dim("cells")}, "white": {0: Dim.DYNAMIC}}
-    return _export(ClassifierGraph(classifier, views), inputs, free_axes, ["embeddings"])
+    return _export(module, inputs, free_axes, [output])
 
 
 def _export(
     module: nn.Module,
     inputs: dict[str, Tensor],
     free_axes: dict[str, dict[int, Any]],
-    outputs: list[str],
+    outputs: Sequence[str],
 ) -> bytes:
     program = torch.onnx.export(
         module.eval(),

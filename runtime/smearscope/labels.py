@@ -15,6 +15,7 @@ WHITE_CELLS = (
 )
 PLATELETS = ("platelet", "giant_platelet", "platelet_clump")
 CLASSES = (*WHITE_CELLS, "erythroblast", "smudge", "artefact", *PLATELETS, "erythrocyte")
+NUCLEATED = (*WHITE_CELLS, "erythroblast")
 BLAST_LIKE = ("blast", "promyelocyte")
 UNIDENTIFIED = "unidentified"
 LABELS = (*CLASSES, UNIDENTIFIED)

@@ -64,7 +64,7 @@ def test_a_truncated_file_is_refused(slide, kind):
 
 
 def test_no_page_of_a_tiff_is_passed_over(slide):
-    with pytest.raises(InputError, match="several images"):
+    with pytest.raises(InputError, match="2 images"):
         decode_image(tiff(np.stack([slide.rgb] * 2)))
 
 

@@ -51,16 +51,16 @@ DRAWABLE_LABELS = tuple(_LOOKS)
 
 @dataclass(frozen=True)
 class CellArt:
-    """Square patches centred on the cell; `radii_um` are evenly spaced from +x towards +y."""
+    """Square patches centred on the cell."""
 
     density: Floats
     phase_rad: Floats
     cover: Floats
-    radii_um: Floats
+    nucleus: NDArray[np.bool_]
 
 
 def draw_radii_um(label: str, rng: np.random.Generator) -> Floats:
-    """A closed, slightly irregular outline of the class's usual size."""
+    """A closed, slightly irregular outline of the class's usual size, from +x towards +y."""
     look = _LOOKS[label]
     harmonics = np.arange(2, 7)[:, None]
     amplitudes = rng.normal(0, look.raggedness * 2, (5, 1)) / (harmonics - 1)
@@ -82,6 +82,7 @@ def draw_cell(
     cover = _soft(edge_um - distance_um)
     relative = distance_um / edge_um
     dome = np.sqrt(np.clip(1 - relative**6, 0, 1))
+    nucleus = np.zeros_like(cover)
     if label == "erythrocyte":
         pallor = rng.uniform(0.1, 0.8) * np.exp(-((relative / rng.uniform(0.3, 0.55)) ** 3))
         thickness = (0.6 + 0.4 * dome) * (1 - pallor) * rng.uniform(0.85, 1.15)
@@ -97,7 +98,7 @@ def draw_cell(
         (density * cover[..., None]).astype(np.float32),
         (phase_rad * cover).astype(np.float32),
         cover,
-        radii_um,
+        nucleus * cover > 0.5,
     )
 
 

@@ -24,12 +24,13 @@ class PlacedCell:
 
 @dataclass(frozen=True)
 class Slide:
-    """`rgb` is the light that passes; `cells` is empty unless the slide was drawn."""
+    """`rgb` is the light that passes; only a drawn slide knows its `cells` and `nucleus`."""
 
     rgb: NDArray[np.uint8]
     phase_rad: Floats
     pixel_size_um: float
     cells: tuple[PlacedCell, ...] = ()
+    nucleus: NDArray[np.bool_] | None = None
 
 
 def slide_from_image(rgb: NDArray[np.uint8], pixel_size_um: float) -> Slide:
@@ -59,6 +60,7 @@ def draw_smear(
 
     density = np.zeros((height_px, width_px, 3), np.float32)
     phase_rad = np.zeros((height_px, width_px), np.float32)
+    nucleus = np.zeros((height_px, width_px), bool)
     cells: list[PlacedCell] = []
     # Distance to the nearest cell's rim, on a 1 µm grid, so that placing takes linear time.
     clearance_um = np.full(size_um[::-1].astype(int) + 1, np.inf)
@@ -79,12 +81,13 @@ def draw_smear(
         canvas, patch = _windows(density.shape, column, row, len(art.cover) // 2)
         density[canvas] += art.density[patch]
         phase_rad[canvas] += art.phase_rad[patch]
+        nucleus[canvas] |= art.nucleus[patch]
         x_um, y_um = (column + 0.5) * pixel_size_um, (row + 0.5) * pixel_size_um
         cells.append(PlacedCell(label, x_um, y_um, radii_um))
 
     light = cv2.GaussianBlur(_GLASS_RGB * np.exp(-density), (0, 0), 0.12 / pixel_size_um)
     return Slide(
-        light.round().clip(0, 255).astype(np.uint8), phase_rad, pixel_size_um, tuple(cells)
+        light.round().clip(0, 255).astype(np.uint8), phase_rad, pixel_size_um, tuple(cells), nucleus
     )
 
 

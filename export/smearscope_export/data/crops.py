@@ -3,65 +3,53 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from smearscope.labels import CLASSES, GROUPS, WHITE_CELLS
 from smearscope_device.simulator.cell_art import DRAWABLE_LABELS
-from smearscope_device.simulator.smear import Slide, draw_smear
+from smearscope_device.simulator.smear import draw_smear
 from smearscope_export.data.imaging import Floats, expose, reimage, restain, white_of
+from smearscope_export.data.labelling import DRAWN, LAB
 from smearscope_export.data.sources import LabelledImage
 
 CROP_PX = 96
 CROP_UM = 21.6
-DRAWN = "drawn"
+CROP_PIXEL_UM = CROP_UM / CROP_PX
 
-_COARSE_LABELS = {
-    **GROUPS,
-    "platelet": ("platelet", "giant_platelet"),
-    "small_platelet": ("platelet",),
-    "plain_lymphocyte": ("lymphocyte",),
-    "leukocyte": WHITE_CELLS,
-    "promonocyte": ("blast", "monocyte"),
-    "plasma_cell": ("variant_lymphocyte",),
-}
-# Only these sources have a label for variant lymphocytes, so only their "lymphocyte" is plain.
-_NAME_VARIANTS = ("jhu", DRAWN)
 # Their red cells and small platelets are so alike that a few are enough.
 _MOST_BYSTANDERS = 300
 _DRAWN_PER_CLASS = 150
-_SOURCE_WEIGHTS = {DRAWN: 0.3, "jhu": 1.25, "raabin": 1.25}
+_SOURCE_WEIGHTS = {DRAWN: 0.3, LAB: 3, "jhu": 1.25, "raabin": 1.25}
+
+
+type Warp = NDArray[np.float64]
+
+
+class Picture(Protocol):
+    @property
+    def rgb(self) -> NDArray[np.uint8]: ...
+
+    @property
+    def pixel_size_um(self) -> float: ...
 
 
 @dataclass(frozen=True)
 class CellExample:
     source: str
     label: str
-    image: LabelledImage | Slide
+    image: Picture
     centre_px: tuple[float, float]
 
 
-def allowed_classes(source: str, label: str) -> NDArray[np.bool_]:
-    if label == "lymphocyte" and source in _NAME_VARIANTS:
-        label = "plain_lymphocyte"
-    return np.isin(CLASSES, _COARSE_LABELS.get(label, (label,)))
-
-
 def labelled_cells(images: Sequence[LabelledImage]) -> list[CellExample]:
-    """The cell at each image's centre or, in whole fields, each boxed white cell."""
-    cells = []
-    for image in images:
-        if image.label:
-            cells.append(CellExample(image.source, image.label, image, image.centre_px))
-        else:
-            cells += [
-                CellExample(image.source, box.label, image, box.centre_px)
-                for box in image.boxes
-                if box.label not in ("erythrocyte", "platelet")
-            ]
-    return cells
+    return [
+        CellExample(image.source, label, image, centre_px)
+        for image in images
+        for label, centre_px in image.named_cells
+    ]
 
 
 def bystander_cells(images: Sequence[LabelledImage], rng: np.random.Generator) -> list[CellExample]:
@@ -104,29 +92,37 @@ def sampling_weights(cells: Sequence[CellExample]) -> NDArray[np.float64]:
     return np.asarray(weights / weights.sum())
 
 
-def augmented_crop(
-    cell: CellExample,
-    rng: np.random.Generator,
-    strength: float,
-) -> tuple[NDArray[np.uint8], Floats]:
-    """The cell turned, zoomed and seen as in another lab; and the glass's colour."""
-    rgb, pixel_size_um = cell.image.rgb, cell.image.pixel_size_um
-    crop_pixel_um = CROP_UM / CROP_PX
-    zoom = np.exp(rng.uniform(-1, 1) * (0.08 + 0.17 * strength))
+def random_warp(cell: CellExample, rng: np.random.Generator, strength: float) -> Warp:
+    """From the image to a crop: turned, zoomed, a little off centre, and mirrored half the time."""
+    pixel_size_um = cell.image.pixel_size_um
+    zoom = np.exp(rng.uniform(-1, 1) * (0.08 + 0.17 * strength)) * pixel_size_um / CROP_PIXEL_UM
     centre_px = np.array(cell.centre_px) - 0.5 + rng.normal(0, 0.6, 2) / pixel_size_um
-    warp = cv2.getRotationMatrix2D(
-        tuple(centre_px), rng.uniform(0, 360), zoom * pixel_size_um / crop_pixel_um
+    turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), zoom)[:, :2] * (
+        rng.choice((1, -1)),
+        1,
     )
-    warp[:, 2] += (CROP_PX - 1) / 2 - centre_px
-    size = (CROP_PX, CROP_PX)
-    crop = cv2.warpAffine(rgb, warp, size, borderMode=cv2.BORDER_REPLICATE)
-    inside = cv2.warpAffine(_window(cell, rng), warp, size, flags=cv2.INTER_NEAREST)
+    return np.column_stack([turn, (CROP_PX - 1) / 2 - turn @ centre_px])
 
-    transmittance = restain(crop.astype(np.float32) / white_of(rgb), rng, strength)
-    seen, white = expose(reimage(transmittance, crop_pixel_um, rng, strength), rng, strength)
-    seen *= inside.astype(np.uint8)[..., None]
+
+def warped_crop(
+    cell: CellExample, picture: NDArray[np.uint8], warp: Warp, rng: np.random.Generator
+) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """The crop of a picture of the cell's image, and 1 for each of its pixels that is shown."""
+    size = (CROP_PX, CROP_PX)
+    crop = cv2.warpAffine(picture, warp, size, borderMode=cv2.BORDER_REPLICATE)
+    shown = cv2.warpAffine(_window(cell, rng), warp, size, flags=cv2.INTER_NEAREST)
+    return np.asarray(crop, np.uint8), np.asarray(shown, np.uint8)[..., None]
+
+
+def augmented_crop(
+    cell: CellExample, warp: Warp, rng: np.random.Generator, strength: float
+) -> tuple[NDArray[np.uint8], Floats]:
+    """The cell as another lab might see it, and the colour of that lab's glass."""
+    crop, shown = warped_crop(cell, cell.image.rgb, warp, rng)
+    transmittance = restain(crop.astype(np.float32) / white_of(cell.image.rgb), rng, strength)
+    seen, white = expose(reimage(transmittance, CROP_PIXEL_UM, rng, strength), rng, strength)
     white *= np.exp(rng.normal(0.01, 0.025) + rng.normal(0, 0.008, 3))
-    return (seen[:, ::-1] if rng.random() < 0.5 else seen), white
+    return seen * shown, white
 
 
 def _window(cell: CellExample, rng: np.random.Generator) -> NDArray[np.uint8]:

@@ -22,14 +22,14 @@ def restain(transmittance: Floats, rng: np.random.Generator, strength: float) ->
     density = -np.log(np.maximum(transmittance, 0.02))
     mixing = _dye_mixing(rng, strength) * np.exp(rng.normal(0, 0.3 * strength))
     stained = np.asarray(cv2.transform(density, mixing.T))
-    if rng.random() < 0.75 * strength:
+    if rng.random() < 0.5 * strength:
         # Nuclei differ from lab to lab in ways of their own: in hue, in depth, and in how much
         # of their texture the camera keeps.
         soft = np.asarray(cv2.medianBlur(density, 5))
         depth = cv2.transform(soft, np.full((1, 3), 1 / 3))
         darkest = max(float(np.percentile(depth[::3, ::3], 97)), 0.5)
         is_dark = np.clip((depth / darkest - 0.35) / 0.4, 0, 1)[..., None]
-        texture = soft + np.float32(rng.uniform(0.1, 1.3)) * (density - soft)
+        texture = soft + np.float32(rng.uniform(0.3, 1.3)) * (density - soft)
         dark_mixing = mixing @ _dye_mixing(rng, 0.7) * np.exp(rng.normal(0, 0.2))
         stained += is_dark * (cv2.transform(texture, dark_mixing.T) - stained)
     return np.asarray(np.exp(-np.maximum(stained, -0.1)), np.float32)

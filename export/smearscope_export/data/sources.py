@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-TRAINABLE_SPLIT = "train"
+from smearscope.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,14 @@ class LabelledImage:
     @property
     def centre_px(self) -> tuple[float, float]:
         return self.width_px / 2, self.height_px / 2
+
+    @property
+    def named_cells(self) -> list[tuple[str, tuple[float, float]]]:
+        """The label and centre of the middle cell or, in a whole field, of each white cell."""
+        if self.label:
+            return [(self.label, self.centre_px)]
+        bystanders = ("erythrocyte", "platelet")
+        return [(box.label, box.centre_px) for box in self.boxes if box.label not in bystanders]
 
     def read_rgb(self) -> NDArray[np.uint8]:
         return np.asarray(self._decode(self.file_name, cv2.IMREAD_COLOR_RGB), np.uint8)
@@ -100,7 +108,7 @@ def read_source(archive: Path) -> list[LabelledImage]:
 def read_split(data_dir: Path, split: str, leave_out: Collection[str] = ()) -> list[LabelledImage]:
     archives = sorted(data_dir.glob("*.zip"))
     if not archives:
-        raise ValueError(f"{data_dir} holds no data set: it needs one NAME.zip for each source")
+        raise InputError(f"{data_dir} holds no data set: it needs one NAME.zip for each source")
     return [
         image
         for archive in archives

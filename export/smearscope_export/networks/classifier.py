@@ -2,6 +2,7 @@
 
 import timm
 import torch
+from timm.layers.classifier import NormMlpClassifierHead
 from torch import Tensor, nn
 
 from smearscope.labels import CLASSES
@@ -10,22 +11,25 @@ from smearscope_export.networks.density import optical_density
 
 # ConvNeXt has no batch normalisation, whose statistics belong to the labs it was trained in.
 BACKBONE = "convnext_atto.d2_in1k"
-EMBEDDING_SIZE = 320
+_STAGE_WIDTHS = (40, 80, 160, 320)
 
 
 class Classifier(nn.Module):
     disc: Tensor
 
-    def __init__(self, pretrained: bool = False, whiten: float = 0.0) -> None:
+    def __init__(self, pretrained: bool = False, stages: int = 4) -> None:
         super().__init__()
         self.backbone = timm.create_model(
             BACKBONE, pretrained=pretrained, num_classes=0, drop_path_rate=0.05
         )
+        width = _STAGE_WIDTHS[stages - 1]
+        if stages < len(_STAGE_WIDTHS):
+            self.backbone.stages = self.backbone.get_submodule("stages")[:stages]  # type: ignore[index]
+            self.backbone.head = NormMlpClassifierHead(width, 0)
         # The depthwise filters carry over from ImageNet, and their gradients cost a CPU the most.
         for name, parameter in self.backbone.named_parameters():
             parameter.requires_grad_("conv_dw" not in name)
-        self.head = nn.Linear(EMBEDDING_SIZE, len(CLASSES))
-        self.whiten = whiten
+        self.head = nn.Linear(width, len(CLASSES))
         axis = torch.linspace(-1, 1, CROP_PX)
         distance = torch.hypot(axis, axis[:, None])
         # A round window looks the same at every turn, and hides most neighbours.
@@ -40,17 +44,14 @@ class Classifier(nn.Module):
             area = window.mean(dim=(2, 3), keepdim=True) + 1e-3
             return (values * window).mean(dim=(2, 3), keepdim=True) / area
 
-        # Darkness and colour are scaled apart: stains and cameras vary them apart.
-        grey = density.mean(dim=1, keepdim=True)
-        colour = density - grey
-        grey_scale = mean(grey * grey).sqrt() + 0.05
-        if self.whiten:
-            colour = colour - 0.5 * grey * mean(colour * grey) / grey_scale**2
-            colour_scale = 2 * mean((colour * colour).mean(dim=1, keepdim=True)).sqrt() + 0.04
-        else:
-            colour_scale = grey_scale
-        return (0.8 - grey / grey_scale - colour / colour_scale) * window * 1.3
+        depth = mean(density.mean(dim=1, keepdim=True) ** 2).sqrt() + 0.05
+        return (0.8 - density / depth) * window * 1.3
 
     def forward(self, crops: Tensor, white: Tensor) -> Tensor:
         logits: Tensor = self.head(self.backbone(self.normalise(crops, white)))
         return logits
+
+
+def channel_classifier(pretrained: bool = False) -> Classifier:
+    """Without the last stage, which holds over half the weights, so that the bundle stays small."""
+    return Classifier(pretrained, stages=3)

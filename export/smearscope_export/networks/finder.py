@@ -9,22 +9,15 @@ from torch.nn import functional
 from smearscope_export.data.outlines import KINDS, RAYS
 from smearscope_export.data.tiles import STRIDE_PX
 from smearscope_export.networks.density import optical_density
+from smearscope_export.networks.layers import conv
 
 _USUAL_LOG_RADIUS_PX = math.log(12)
-
-
-def _conv(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
 
 
 class _Residual(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.layers = nn.Sequential(_conv(channels, channels), _conv(channels, channels)[:2])
+        self.layers = nn.Sequential(conv(channels, channels), conv(channels, channels)[:2])
 
     def forward(self, features: Tensor) -> Tensor:
         return functional.relu(features + self.layers(features))
@@ -39,11 +32,11 @@ def local_white(rgb: Tensor) -> Tensor:
 class Finder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.fine = nn.Sequential(_conv(4, 16, 4, 2), _conv(16, 32, 4, 2), _conv(32, 32))
-        self.middle = nn.Sequential(_conv(32, 64, 4, 2), _Residual(64))
-        self.coarse = nn.Sequential(_conv(64, 96, 3, 2), _Residual(96), _conv(96, 64, 1))
-        self.to_fine = nn.Sequential(_conv(64, 64), _conv(64, 32, 1))
-        self.mix = _conv(32, 48)
+        self.fine = nn.Sequential(conv(4, 16, 4, 2), conv(16, 32, 4, 2), conv(32, 32))
+        self.middle = nn.Sequential(conv(32, 64, 4, 2), _Residual(64))
+        self.coarse = nn.Sequential(conv(64, 96, 3, 2), _Residual(96), conv(96, 64, 1))
+        self.to_fine = nn.Sequential(conv(64, 64), conv(64, 32, 1))
+        self.mix = conv(32, 48)
         self.heat = nn.Conv2d(48, KINDS, 3, padding=1)
         self.shape = nn.Conv2d(48, 2 + RAYS, 1)
         with torch.no_grad():

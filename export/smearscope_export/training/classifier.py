@@ -1,6 +1,6 @@
 """The classifier's loss, for labels that are coarse, noisy and uneven between labs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -10,11 +10,12 @@ from torch import Tensor, nn
 from smearscope.labels import CLASSES
 from smearscope_export.data.crops import (
     CellExample,
-    allowed_classes,
     augmented_crop,
+    random_warp,
     sampling_weights,
 )
-from smearscope_export.training.loop import BatchLoss, mixed_precision
+from smearscope_export.data.labelling import allowed_classes
+from smearscope_export.training.loop import BatchLoss, as_tensor, mixed_precision
 
 # The share of each source's labels taken to be wrong: `jhu`'s are routine sign-offs.
 _LABEL_NOISE = {"jhu": 0.15, "marrow": 0.15, "bccd": 0.25}
@@ -22,6 +23,9 @@ _USUAL_LABEL_NOISE = 0.01
 _SMOOTHING = 0.02
 # Some crops are shown nearly as they are, so that accuracy at home is kept.
 _MILD_SHARE, _MILD_STRENGTH = 0.25, 0.3
+
+# A crop, and the colour of its glass.
+type Crop = tuple[NDArray[np.uint8], NDArray[np.float32]]
 
 
 def partial_label_loss(logits: Tensor, allowed: Tensor, noise: Tensor) -> Tensor:
@@ -48,25 +52,29 @@ def source_priors(
     return priors
 
 
-def classifier_loss(cells: Sequence[CellExample], batch_size: int) -> BatchLoss:
+def stained_crop(cell: CellExample, rng: np.random.Generator) -> Crop:
+    strength = _MILD_STRENGTH if rng.random() < _MILD_SHARE else 1.0
+    return augmented_crop(cell, random_warp(cell, rng, strength), rng, strength)
+
+
+def classifier_loss(
+    cells: Sequence[CellExample],
+    batch_size: int,
+    crop_of: Callable[[CellExample, np.random.Generator], Crop] = stained_crop,
+) -> BatchLoss:
     weights = sampling_weights(cells)
     allowed = np.array([allowed_classes(cell.source, cell.label) for cell in cells])
     priors = source_priors(np.array([cell.source for cell in cells]), allowed, weights)
     noise = np.array([_LABEL_NOISE.get(c.source, _USUAL_LABEL_NOISE) for c in cells], np.float32)
 
     def batch_loss(network: nn.Module, rng: np.random.Generator, device: torch.device) -> Tensor:
-        def tensor(values: object) -> Tensor:
-            return torch.from_numpy(np.array(values)).to(device).float()
-
         chosen = rng.choice(len(cells), batch_size, p=weights)
-        strengths = np.where(rng.random(batch_size) < _MILD_SHARE, _MILD_STRENGTH, 1.0)
-        crops, whites = zip(
-            *(augmented_crop(cells[i], rng, s) for i, s in zip(chosen, strengths, strict=True)),
-            strict=True,
-        )
+        crops, whites = zip(*(crop_of(cells[row], rng) for row in chosen), strict=True)
         with mixed_precision(device):
-            logits = network(tensor(crops), tensor(whites))
-        logits = logits.float() + tensor(priors[chosen])
-        return partial_label_loss(logits, tensor(allowed[chosen]), tensor(noise[chosen]))
+            logits = network(as_tensor(crops, device), as_tensor(whites, device))
+        logits = logits.float() + as_tensor(priors[chosen], device)
+        return partial_label_loss(
+            logits, as_tensor(allowed[chosen], device), as_tensor(noise[chosen], device)
+        )
 
     return batch_loss

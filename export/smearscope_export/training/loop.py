@@ -30,6 +30,10 @@ def training_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def as_tensor(values: object, device: torch.device) -> Tensor:
+    return torch.from_numpy(np.array(values)).to(device).float()
+
+
 def load_weights[Network: nn.Module](network: Network, checkpoint: Path) -> Network:
     network.load_state_dict(torch.load(checkpoint, map_location="cpu")["network"])
     return network.eval()

@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class SpecimenResult(_message.Message):
-    __slots__ = ("id", "specimen_id", "counts", "differential", "flags", "unvalidated", "not_assessed", "provenance", "fields", "lymphocyte_types")
+    __slots__ = ("id", "specimen_id", "counts", "differential", "flags", "unvalidated", "not_assessed", "provenance", "fields", "lymphocyte_types", "red_cells")
     class CountsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -32,6 +32,7 @@ class SpecimenResult(_message.Message):
     PROVENANCE_FIELD_NUMBER: _ClassVar[int]
     FIELDS_FIELD_NUMBER: _ClassVar[int]
     LYMPHOCYTE_TYPES_FIELD_NUMBER: _ClassVar[int]
+    RED_CELLS_FIELD_NUMBER: _ClassVar[int]
     id: str
     specimen_id: str
     counts: _containers.ScalarMap[str, int]
@@ -42,7 +43,20 @@ class SpecimenResult(_message.Message):
     provenance: Provenance
     fields: _containers.RepeatedCompositeFieldContainer[FieldResult]
     lymphocyte_types: _containers.ScalarMap[str, int]
-    def __init__(self, id: _Optional[str] = ..., specimen_id: _Optional[str] = ..., counts: _Optional[_Mapping[str, int]] = ..., differential: _Optional[_Union[Differential, _Mapping]] = ..., flags: _Optional[_Iterable[_Union[Flag, _Mapping]]] = ..., unvalidated: _Optional[str] = ..., not_assessed: _Optional[_Iterable[str]] = ..., provenance: _Optional[_Union[Provenance, _Mapping]] = ..., fields: _Optional[_Iterable[_Union[FieldResult, _Mapping]]] = ..., lymphocyte_types: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    red_cells: RedCells
+    def __init__(self, id: _Optional[str] = ..., specimen_id: _Optional[str] = ..., counts: _Optional[_Mapping[str, int]] = ..., differential: _Optional[_Union[Differential, _Mapping]] = ..., flags: _Optional[_Iterable[_Union[Flag, _Mapping]]] = ..., unvalidated: _Optional[str] = ..., not_assessed: _Optional[_Iterable[str]] = ..., provenance: _Optional[_Union[Provenance, _Mapping]] = ..., fields: _Optional[_Iterable[_Union[FieldResult, _Mapping]]] = ..., lymphocyte_types: _Optional[_Mapping[str, int]] = ..., red_cells: _Optional[_Union[RedCells, _Mapping]] = ...) -> None: ...
+
+class RedCells(_message.Message):
+    __slots__ = ("measured", "mean_diameter_um", "diameter_cv_percent", "platelets_per_1000")
+    MEASURED_FIELD_NUMBER: _ClassVar[int]
+    MEAN_DIAMETER_UM_FIELD_NUMBER: _ClassVar[int]
+    DIAMETER_CV_PERCENT_FIELD_NUMBER: _ClassVar[int]
+    PLATELETS_PER_1000_FIELD_NUMBER: _ClassVar[int]
+    measured: int
+    mean_diameter_um: float
+    diameter_cv_percent: float
+    platelets_per_1000: float
+    def __init__(self, measured: _Optional[int] = ..., mean_diameter_um: _Optional[float] = ..., diameter_cv_percent: _Optional[float] = ..., platelets_per_1000: _Optional[float] = ...) -> None: ...
 
 class Differential(_message.Message):
     __slots__ = ("denominator", "incomplete", "rows", "variant_lymphocytes", "erythroblasts_per_100", "smudge_cells_per_100")
@@ -99,7 +113,7 @@ class Provenance(_message.Message):
     def __init__(self, software_version: _Optional[str] = ..., model_version: _Optional[str] = ..., backend: _Optional[str] = ..., device: _Optional[str] = ..., calibration: _Optional[str] = ..., time: _Optional[str] = ...) -> None: ...
 
 class FieldResult(_message.Message):
-    __slots__ = ("source", "status", "reason", "width_px", "height_px", "pixel_size_um", "pixel_size_source", "position", "unvalidated", "fingerprint", "cells")
+    __slots__ = ("source", "status", "reason", "width_px", "height_px", "pixel_size_um", "pixel_size_source", "position", "unvalidated", "fingerprint", "cells", "mode", "view_is_virtual", "halo_um")
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
@@ -111,6 +125,9 @@ class FieldResult(_message.Message):
     UNVALIDATED_FIELD_NUMBER: _ClassVar[int]
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     CELLS_FIELD_NUMBER: _ClassVar[int]
+    MODE_FIELD_NUMBER: _ClassVar[int]
+    VIEW_IS_VIRTUAL_FIELD_NUMBER: _ClassVar[int]
+    HALO_UM_FIELD_NUMBER: _ClassVar[int]
     source: str
     status: str
     reason: str
@@ -122,7 +139,10 @@ class FieldResult(_message.Message):
     unvalidated: str
     fingerprint: str
     cells: _containers.RepeatedCompositeFieldContainer[Cell]
-    def __init__(self, source: _Optional[str] = ..., status: _Optional[str] = ..., reason: _Optional[str] = ..., width_px: _Optional[int] = ..., height_px: _Optional[int] = ..., pixel_size_um: _Optional[float] = ..., pixel_size_source: _Optional[str] = ..., position: _Optional[_Union[Position, _Mapping]] = ..., unvalidated: _Optional[str] = ..., fingerprint: _Optional[str] = ..., cells: _Optional[_Iterable[_Union[Cell, _Mapping]]] = ...) -> None: ...
+    mode: str
+    view_is_virtual: bool
+    halo_um: float
+    def __init__(self, source: _Optional[str] = ..., status: _Optional[str] = ..., reason: _Optional[str] = ..., width_px: _Optional[int] = ..., height_px: _Optional[int] = ..., pixel_size_um: _Optional[float] = ..., pixel_size_source: _Optional[str] = ..., position: _Optional[_Union[Position, _Mapping]] = ..., unvalidated: _Optional[str] = ..., fingerprint: _Optional[str] = ..., cells: _Optional[_Iterable[_Union[Cell, _Mapping]]] = ..., mode: _Optional[str] = ..., view_is_virtual: _Optional[bool] = ..., halo_um: _Optional[float] = ...) -> None: ...
 
 class Position(_message.Message):
     __slots__ = ("x_um", "y_um")
@@ -133,8 +153,15 @@ class Position(_message.Message):
     def __init__(self, x_um: _Optional[float] = ..., y_um: _Optional[float] = ...) -> None: ...
 
 class Cell(_message.Message):
-    __slots__ = ("id", "label", "best_guess", "confidence", "blast_probability", "box", "outline", "centre", "on_border", "counted", "diameter_um", "area_um2", "mean_phase_rad", "entropy", "lymphocyte_type")
+    __slots__ = ("id", "label", "best_guess", "confidence", "blast_probability", "box", "outline", "centre", "on_border", "counted", "diameter_um", "area_um2", "mean_phase_rad", "entropy", "lymphocyte_type", "mean_intensity", "perimeter_um", "circularity", "eccentricity", "nucleus_area_um2", "nucleus_to_cell_ratio", "lobes", "dry_mass_pg")
     class EntropyEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class MeanIntensityEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
         VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -156,6 +183,14 @@ class Cell(_message.Message):
     MEAN_PHASE_RAD_FIELD_NUMBER: _ClassVar[int]
     ENTROPY_FIELD_NUMBER: _ClassVar[int]
     LYMPHOCYTE_TYPE_FIELD_NUMBER: _ClassVar[int]
+    MEAN_INTENSITY_FIELD_NUMBER: _ClassVar[int]
+    PERIMETER_UM_FIELD_NUMBER: _ClassVar[int]
+    CIRCULARITY_FIELD_NUMBER: _ClassVar[int]
+    ECCENTRICITY_FIELD_NUMBER: _ClassVar[int]
+    NUCLEUS_AREA_UM2_FIELD_NUMBER: _ClassVar[int]
+    NUCLEUS_TO_CELL_RATIO_FIELD_NUMBER: _ClassVar[int]
+    LOBES_FIELD_NUMBER: _ClassVar[int]
+    DRY_MASS_PG_FIELD_NUMBER: _ClassVar[int]
     id: str
     label: str
     best_guess: str
@@ -171,4 +206,12 @@ class Cell(_message.Message):
     mean_phase_rad: float
     entropy: _containers.ScalarMap[str, float]
     lymphocyte_type: str
-    def __init__(self, id: _Optional[str] = ..., label: _Optional[str] = ..., best_guess: _Optional[str] = ..., confidence: _Optional[float] = ..., blast_probability: _Optional[float] = ..., box: _Optional[_Iterable[float]] = ..., outline: _Optional[_Iterable[float]] = ..., centre: _Optional[_Iterable[float]] = ..., on_border: _Optional[bool] = ..., counted: _Optional[bool] = ..., diameter_um: _Optional[float] = ..., area_um2: _Optional[float] = ..., mean_phase_rad: _Optional[float] = ..., entropy: _Optional[_Mapping[str, float]] = ..., lymphocyte_type: _Optional[str] = ...) -> None: ...
+    mean_intensity: _containers.ScalarMap[str, float]
+    perimeter_um: float
+    circularity: float
+    eccentricity: float
+    nucleus_area_um2: float
+    nucleus_to_cell_ratio: float
+    lobes: int
+    dry_mass_pg: float
+    def __init__(self, id: _Optional[str] = ..., label: _Optional[str] = ..., best_guess: _Optional[str] = ..., confidence: _Optional[float] = ..., blast_probability: _Optional[float] = ..., box: _Optional[_Iterable[float]] = ..., outline: _Optional[_Iterable[float]] = ..., centre: _Optional[_Iterable[float]] = ..., on_border: _Optional[bool] = ..., counted: _Optional[bool] = ..., diameter_um: _Optional[float] = ..., area_um2: _Optional[float] = ..., mean_phase_rad: _Optional[float] = ..., entropy: _Optional[_Mapping[str, float]] = ..., lymphocyte_type: _Optional[str] = ..., mean_intensity: _Optional[_Mapping[str, float]] = ..., perimeter_um: _Optional[float] = ..., circularity: _Optional[float] = ..., eccentricity: _Optional[float] = ..., nucleus_area_um2: _Optional[float] = ..., nucleus_to_cell_ratio: _Optional[float] = ..., lobes: _Optional[int] = ..., dry_mass_pg: _Optional[float] = ...) -> None: ...

@@ -13,42 +13,42 @@ import xxhash
 from numpy.typing import NDArray
 
 from smearscope.analysis import quality
-from smearscope.analysis.field import Cells, Field, FieldResult
+from smearscope.analysis.describing import describe
+from smearscope.analysis.field import Field, FieldResult
 from smearscope.analysis.finding import Detections
-from smearscope.analysis.geometry import areas, cut_to_field
-from smearscope.analysis.naming import embed_cells, name_cells, name_embeddings, needs_classifier
 from smearscope.analysis.scale import estimate_scale
-from smearscope.analysis.screening import screen
+from smearscope.analysis.screening import screen, settle_scale
 from smearscope.analysis.tally import Tally
+from smearscope.analysis.viewing import Inputs, paint, phase_inputs, read_channels, shows_stain
 from smearscope.backends.choice import BackendName, open_backend
-from smearscope.bundle import LYMPHOCYTE_HEAD, load_bundle
+from smearscope.bundle import CHANNEL_CLASSIFIER, STAINS, Bundle, load_bundle
 from smearscope.errors import InputError
 from smearscope.images import checked_pixels, stained_view
-from smearscope.labels import GROUPS, LABELS
 from smearscope.optics.phase import checked_frames
-from smearscope_device.protocols import Pixels
 from smearscope_proto.v1 import result_pb2
 
 _log = logging.getLogger(__name__)
 
-FRAMES_UNVALIDATED = "The cSLIM mode has been tested on simulated frames only."
-# An outline this near the edge is taken to be cut by it.
-_BORDER_UM = 0.15
-_LYMPHOCYTES = [LABELS.index(label) for label in GROUPS["lymphocyte"]]
+_SIMULATED_MODES = {
+    "cslim": "The cSLIM mode is proven only on simulated frames.",
+    "phase": "The label-free mode is proven only on simulated phase.",
+    "tdr": "The fluorescence mode is proven only on simulated fluorescence.",
+}
 
 
 class Analyzer:
     """Finds, names and measures the cells of a field. Threads may share one; they take turns."""
 
-    def __init__(self, backend: BackendName = "auto", model: Path | str | None = None) -> None:
-        self.bundle = load_bundle(Path(model) if model else None)
+    def __init__(
+        self, backend: BackendName = "auto", model: Bundle | Path | str | None = None
+    ) -> None:
+        self.bundle = (
+            model if isinstance(model, Bundle) else load_bundle(Path(model) if model else None)
+        )
         self.backend, self.backend_reason = open_backend(backend, self.bundle)
         _log.info("Backend: %s, because %s", self.backend.name, self.backend_reason)
         self._finder = self.bundle.manifest.finder
         self._classifier = self.bundle.manifest.classifier
-        self._head = self.bundle.head()
-        has_stage = LYMPHOCYTE_HEAD in self.bundle.files
-        self._lymphocyte_head = self.bundle.head(LYMPHOCYTE_HEAD) if has_stage else None
         self._turn = threading.Lock()
 
     def analyze(self, rgb: NDArray[np.generic], pixel_size_um: float | None = None) -> FieldResult:
@@ -58,30 +58,30 @@ class Analyzer:
     def analyze_field(self, field: Field) -> FieldResult:
         """Raises InputError for what is no image. An unfit one comes back `rejected`."""
         check_pixel_size(field.pixel_size_um)
+        check_wavelength(field.in_water_at_nm)
         if not all(map(math.isfinite, field.position_um or ())):
             raise InputError(f"a position must be finite, not {field.position_um}")
         result = FieldResult(field.source, position_um=field.position_um)
-        with result.timed("view"):
-            frames = _frames_of(field)
-            result.view = view = stained_view(frames[0])
-            result.fingerprint = xxhash.xxh3_64_hexdigest(view.data, seed=view.shape[1])
-        has_phase = len(frames) > 1
-        result.unvalidated = field.unvalidated or (FRAMES_UNVALIDATED if has_phase else "")
         if field.pixel_size_um:
             result.pixel_size_um = field.pixel_size_um
             result.pixel_size_source = field.pixel_size_source
-        try:
-            with result.timed("quality"):
-                quality.check_picture(view)
-            with self._turn, self.backend.loaded(view):
-                size_px = (view.shape[1], view.shape[0])
-                found = screen(self.backend, self._finder, result, size_px)
-                if has_phase:
-                    with result.timed("phase"):
-                        self.backend.load_phase(frames)
-                result.cells = self._describe(result, found, size_px, has_phase)
-        except quality.UnfitField as unfit:
-            result.status, result.reason = "rejected", str(unfit)
+        with result.timed("view"):
+            inputs = read_channels(field.channels)
+        with self._turn, self.backend.loaded(inputs.picture):
+            inputs = self._with_phase(inputs, result)
+            result.mode, result.view = inputs.mode, inputs.picture
+            result.fingerprint = xxhash.xxh3_64_hexdigest(inputs.picture.data)
+            is_proven = self.bundle.is_approved(inputs.mode)
+            result.unvalidated = field.unvalidated or (
+                "" if is_proven else _SIMULATED_MODES.get(inputs.mode, "")
+            )
+            try:
+                found = self._find(inputs, result)
+                result.cells = describe(
+                    self.backend, self.bundle, inputs, found, result, field.in_water_at_nm
+                )
+            except quality.UnfitField as unfit:
+                result.status, result.reason = "rejected", str(unfit)
         return result
 
     def recover_phase(self, frames: Sequence[NDArray[np.generic]]) -> NDArray[np.float32]:
@@ -111,41 +111,38 @@ class Analyzer:
         """An empty specimen, for this analyzer's fields."""
         return Tally(specimen_id, self.provenance(), self._classifier.blast_suspicion)
 
-    def _describe(
-        self, result: FieldResult, found: Detections, size_px: tuple[int, int], has_phase: bool
-    ) -> Cells:
-        pixel_size_um = result.pixel_size_um
-        with result.timed("classify"):
-            classified = needs_classifier(found)
-            embeddings = np.zeros((0, self._head.weight.shape[1]), np.float32)
-            if classified.any():
-                embeddings = embed_cells(
-                    self.backend, self._classifier, found[classified], pixel_size_um
-                )
-            answers = name_embeddings(embeddings, self._head, self._classifier.min_confidence)
-            rows = np.flatnonzero(classified)
-            lymphocyte_types = {}
-            if stage := self._lymphocyte_head:
-                is_lymphocyte = np.isin(answers.label, _LYMPHOCYTES)
-                types = stage.probabilities(embeddings[is_lymphocyte]).argmax(axis=1)
-                names = (stage.labels[index] for index in types)
-                lymphocyte_types = dict(zip(rows[is_lymphocyte].tolist(), names, strict=True))
-        with result.timed("measure"):
-            outlines_px, border_px = found.outlines_px, _BORDER_UM / pixel_size_um
-            beyond = (outlines_px < border_px) | (outlines_px > np.subtract(size_px, border_px))
-            entropy, mean_phase_rad = self.backend.measure(outlines_px).T
-            return Cells(
-                id_prefix=result.fingerprint,
-                names=name_cells(found, classified, answers),
-                centres_px=found.centres_px,
-                outlines_px=cut_to_field(outlines_px, size_px),
-                on_border=np.asarray(beyond.any(axis=(1, 2))),
-                area_um2=areas(outlines_px) * np.float32(pixel_size_um**2),
-                grey_entropy=entropy,
-                mean_phase_rad=mean_phase_rad if has_phase else None,
-                embeddings=dict(zip(rows.tolist(), embeddings, strict=True)),
-                lymphocyte_types=lymphocyte_types,
-            )
+    def _with_phase(self, inputs: Inputs, result: FieldResult) -> Inputs:
+        """Frames with no stain in frame 0 go on as the phase that they give."""
+        if inputs.phase_rad is not None:
+            self.backend.put_phase(inputs.phase_rad)
+        if not inputs.frames:
+            return inputs
+        with result.timed("phase"):
+            self.backend.load_phase(inputs.frames)
+            label_free = phase_inputs(self.backend.phase_rad())
+            result.false_colour = label_free.picture
+            if inputs.frames[0].ndim == 3 and shows_stain(inputs.picture):
+                return inputs
+            self.backend.load(label_free.picture)
+            return label_free
+
+    def _find(self, inputs: Inputs, result: FieldResult) -> Detections:
+        """Leaves the stained view loaded."""
+        size_px = (inputs.picture.shape[1], inputs.picture.shape[0])
+        graph = STAINS.get(inputs.mode)
+        if graph and not {graph, CHANNEL_CLASSIFIER} <= self.bundle.files.keys():
+            raise InputError(f"this model bundle has no networks for the {inputs.mode} mode")
+        result.view_is_virtual = graph is not None
+        with result.timed("quality"):
+            quality.check_picture(inputs.picture, needs_colour=not graph)
+        settle_scale(self.backend, self._finder, result, size_px)
+        if graph:
+            with result.timed("stain"):
+                step_px = self._classifier.crop_um / self._classifier.crop_px / result.pixel_size_um
+                result.false_colour = inputs.picture
+                result.view = paint(self.backend, graph, size_px, step_px)
+                self.backend.load(result.view)
+        return screen(self.backend, self._finder, result, size_px)
 
 
 def check_pixel_size(pixel_size_um: float | None) -> None:
@@ -153,11 +150,6 @@ def check_pixel_size(pixel_size_um: float | None) -> None:
         raise InputError(f"the pixel size must be from 0.001 to 100 µm, not {pixel_size_um}")
 
 
-def _frames_of(field: Field) -> list[Pixels]:
-    """The first is the stained image."""
-    match dict(field.channels):
-        case {"rgb": rgb, **others} if not others:
-            return [checked_pixels(np.asarray(rgb))]
-        case {"frames": frames, **others} if not others:
-            return checked_frames(list(frames))
-    raise InputError(f'a field has one channel, "rgb" or "frames", not {list(field.channels)}')
+def check_wavelength(wavelength_nm: float | None) -> None:
+    if wavelength_nm is not None and not 300 <= wavelength_nm <= 1100:
+        raise InputError(f"the wavelength must be from 300 to 1100 nm, not {wavelength_nm}")

@@ -1,7 +1,9 @@
-"""Counts to percentages, with exact intervals."""
+"""From counted cells to the figures of a specimen."""
 
 from collections import Counter
+from collections.abc import Sequence
 
+import numpy as np
 from scipy.special import betaincinv
 
 from smearscope.labels import GROUPS, IN_DIFFERENTIAL
@@ -39,3 +41,19 @@ def differential(counts: Counter[str]) -> result_pb2.Differential:
     result.erythroblasts_per_100 = round(100 * counts["erythroblast"] / total, 1)
     result.smudge_cells_per_100 = round(100 * counts["smudge"] / total, 1)
     return result
+
+
+def red_cell_summary(
+    result: result_pb2.SpecimenResult, counted: Sequence[result_pb2.Cell]
+) -> result_pb2.RedCells:
+    diameters_um = [c.diameter_um for c in counted if c.label == "erythrocyte" and not c.on_border]
+    summary = result_pb2.RedCells(measured=len(diameters_um))
+    if red_cells := result.counts["erythrocyte"]:
+        platelets = result.counts["platelet"] + result.counts["giant_platelet"]
+        summary.platelets_per_1000 = round(1000 * platelets / red_cells, 1)
+    if len(diameters_um) > 1:
+        mean_um = float(np.mean(diameters_um))
+        summary.diameter_cv_percent = round(100 * float(np.std(diameters_um, ddof=1)) / mean_um, 1)
+        if all(field.pixel_size_source != "estimated" for field in result.fields):
+            summary.mean_diameter_um = round(mean_um, 2)
+    return summary

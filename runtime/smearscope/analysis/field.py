@@ -4,26 +4,29 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Literal, overload, override
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from smearscope.analysis.naming import Names
-from smearscope.backends.protocol import Floats
-from smearscope.labels import LABELS
+from smearscope.analysis.cells import Cells
+from smearscope.errors import InputError
 from smearscope_proto.v1 import result_pb2
 
+Mode = Literal["brightfield", "cslim", "phase", "tdr"]
+IMAGES_PER_FIELD = {"brightfield": 1, "cslim": 4, "phase": 1, "tdr": 3}
 Status = Literal["ok", "rejected", "error"]
 type Channels = Mapping[str, NDArray[np.generic] | Sequence[NDArray[np.generic]]]
 
 
 @dataclass(frozen=True)
 class Field:
-    """`channels` holds "rgb", a stained image; or "frames", the four images of a cSLIM set.
+    """`channels` holds "rgb", a stained image; "frames", the four images of a cSLIM set; "phase",
+    in radians; or "transmission", "dapi" and "red".
 
     With no `pixel_size_um` it is estimated. `position_um` places the top left corner on the slide.
+    `in_water_at_nm` says that the cells are unstained and in a watery medium, and gives the light's
+    wavelength: with a phase, they are then weighed.
     """
 
     channels: Channels
@@ -32,76 +35,23 @@ class Field:
     position_um: tuple[float, float] | None = None
     source: str = ""
     unvalidated: str = ""
+    in_water_at_nm: float | None = None
 
 
-def channels_of(images: Sequence[NDArray[np.generic]]) -> Channels:
-    """One image is a stained one; more are a frame set."""
-    return {"rgb": images[0]} if len(images) == 1 else {"frames": images}
-
-
-@dataclass(frozen=True)
-class Cells(Sequence[result_pb2.Cell]):
-    """Every measurement, as arrays with a row for each cell. Indexing gives `Cell` messages."""
-
-    id_prefix: str
-    names: Names
-    centres_px: Floats
-    outlines_px: Floats
-    on_border: NDArray[np.bool_]
-    area_um2: Floats
-    grey_entropy: Floats
-    mean_phase_rad: Floats | None
-    # Only for the rows that the classifier saw.
-    embeddings: Mapping[int, Floats]
-    lymphocyte_types: Mapping[int, str]
-
-    @override
-    def __len__(self) -> int:
-        return len(self.centres_px)
-
-    @overload
-    def __getitem__(self, index: int) -> result_pb2.Cell: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[result_pb2.Cell]: ...
-    @override
-    def __getitem__(self, index: int | slice) -> result_pb2.Cell | Sequence[result_pb2.Cell]:
-        return self._messages[index]
-
-    @override
-    def __iter__(self) -> Iterator[result_pb2.Cell]:
-        return iter(self._messages)
-
-    @cached_property
-    def _messages(self) -> list[result_pb2.Cell]:
-        def rounded(values: Floats, digits: int) -> list[float]:
-            return list(values.astype(np.float64).round(digits).tolist())
-
-        outlines, names = self.outlines_px, self.names
-        columns = {
-            "label": [LABELS[index] for index in names.label],
-            "best_guess": [LABELS[index] for index in names.best_guess],
-            "confidence": rounded(names.confidence, 4),
-            "blast_probability": rounded(names.blast_probability, 4),
-            "box": rounded(np.hstack([outlines.min(axis=1), outlines.max(axis=1)]), 1),
-            "outline": rounded(outlines.reshape(len(self), 2 * outlines.shape[1]), 1),
-            "centre": rounded(self.centres_px, 1),
-            "on_border": self.on_border.tolist(),
-        }
-        cells = [
-            result_pb2.Cell(id=f"{self.id_prefix}-{row}", **dict(zip(columns, values, strict=True)))
-            for row, values in enumerate(zip(*columns.values(), strict=True))
-        ]
-        area_um2, entropy = rounded(self.area_um2, 2), rounded(self.grey_entropy, 4)
-        diameter_um = rounded(2 * np.sqrt(self.area_um2 / np.pi), 2)
-        for row in np.flatnonzero(~self.on_border).tolist():
-            cell = cells[row]
-            cell.area_um2, cell.diameter_um = area_um2[row], diameter_um[row]
-            cell.entropy["grey"] = entropy[row]
-            if self.mean_phase_rad is not None:
-                cell.mean_phase_rad = round(float(self.mean_phase_rad[row]), 4)
-        for row, lymphocyte_type in self.lymphocyte_types.items():
-            cells[row].lymphocyte_type = lymphocyte_type
-        return cells
+def channels_of(mode: Mode, images: Sequence[NDArray[np.generic]]) -> Channels:
+    """A single image with a channel for each is a stack."""
+    if (
+        len(images) == 1
+        and mode in ("cslim", "tdr")
+        and images[0].shape[2:] == (IMAGES_PER_FIELD[mode],)
+    ):
+        images = list(np.moveaxis(images[0], 2, 0))
+    if len(images) != IMAGES_PER_FIELD[mode]:
+        raise InputError(f"a {mode} field has {IMAGES_PER_FIELD[mode]} image(s), not {len(images)}")
+    if mode == "cslim":
+        return {"frames": images}
+    names = {"brightfield": ["rgb"], "phase": ["phase"], "tdr": ["transmission", "dapi", "red"]}
+    return dict(zip(names[mode], images, strict=True))
 
 
 @dataclass
@@ -116,8 +66,13 @@ class FieldResult:
     position_um: tuple[float, float] | None = None
     unvalidated: str = ""
     fingerprint: str = ""
+    mode: str = ""
+    view_is_virtual: bool = False
+    halo_um: float = 0.0
     cells: Cells | tuple[()] = ()
     view: NDArray[np.uint8] | None = field(default=None, repr=False)
+    # What a virtual view was painted from, or the phase beside a cSLIM's stained frame.
+    false_colour: NDArray[np.uint8] | None = field(default=None, repr=False)
     stage_seconds: dict[str, float] = field(default_factory=dict)
 
     @contextmanager
@@ -134,6 +89,8 @@ class FieldResult:
         message.pixel_size_um = self.pixel_size_um
         message.pixel_size_source = self.pixel_size_source
         message.unvalidated, message.fingerprint = self.unvalidated, self.fingerprint
+        message.mode, message.view_is_virtual = self.mode, self.view_is_virtual
+        message.halo_um = round(self.halo_um, 1)
         message.cells.extend(self.cells)
         if self.view is not None:
             message.height_px, message.width_px = self.view.shape[:2]

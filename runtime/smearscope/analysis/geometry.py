@@ -14,11 +14,6 @@ def radial_outlines(centres: Floats, radii: Floats) -> Floats:
     return np.asarray(centres[:, None] + radii[..., None] * directions)
 
 
-def areas(outlines: Floats) -> Floats:
-    x, y = np.moveaxis(outlines - outlines[:, :1], 2, 0)
-    return np.asarray(np.abs((x * np.roll(y, 1, 1) - y * np.roll(x, 1, 1)).sum(axis=1)) / 2)
-
-
 def cut_to_field(outlines: Floats, size: tuple[int, int]) -> Floats:
     """Points outside move to where the outline leaves the field, so that boxes stay tight."""
     cut = outlines.copy()
@@ -43,3 +38,29 @@ def twins(centres: Floats, radii: Floats, reach: float) -> NDArray[np.intp]:
     pairs = KDTree(centres).query_pairs(reach * radii.max(initial=0), output_type="ndarray")
     distance = np.linalg.norm(centres[pairs[:, 0]] - centres[pairs[:, 1]], axis=1)
     return np.asarray(pairs[distance < reach * radii[pairs].min(axis=1)])
+
+
+def shape_measurements(outlines_um: Floats) -> dict[str, Floats]:
+    """By their names in the `Cell` message. Eccentricity is the equivalent ellipse's."""
+    x, y = np.moveaxis(outlines_um - outlines_um.mean(axis=1, keepdims=True), 2, 0)
+    next_x, next_y = np.roll(x, -1, 1), np.roll(y, -1, 1)
+    # Each edge makes a triangle with the origin, and the triangles' moments add up.
+    triangles = (x * next_y - next_x * y) / 2
+    area_um2 = np.maximum(triangles.sum(axis=1), 1e-9)
+
+    def mean(values: Floats) -> Floats:
+        return np.asarray((triangles * values).sum(axis=1) / area_um2)
+
+    mean_x, mean_y = mean((x + next_x) / 3), mean((y + next_y) / 3)
+    xx = mean((x * x + x * next_x + next_x * next_x) / 6) - mean_x**2
+    yy = mean((y * y + y * next_y + next_y * next_y) / 6) - mean_y**2
+    xy = mean((2 * x * y + x * next_y + next_x * y + 2 * next_x * next_y) / 12) - mean_x * mean_y
+    spread = np.hypot(xx - yy, 2 * xy)
+    perimeter_um = np.hypot(next_x - x, next_y - y).sum(axis=1)
+    return {
+        "area_um2": area_um2,
+        "diameter_um": 2 * np.sqrt(area_um2 / np.pi),
+        "perimeter_um": perimeter_um,
+        "circularity": 4 * np.pi * area_um2 / perimeter_um**2,
+        "eccentricity": np.sqrt(2 * spread / (xx + yy + spread + 1e-9)),
+    }

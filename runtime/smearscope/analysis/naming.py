@@ -34,15 +34,17 @@ def needs_classifier(cells: Detections) -> NDArray[np.bool_]:
     return np.asarray(cells.kind_scores[:, OTHER] >= _PLAINLY_NOT_OTHER * cells.scores)
 
 
-def embed_cells(
-    backend: Backend, spec: ClassifierSpec, cells: Detections, pixel_size_um: float
+def run_on_cells(
+    backend: Backend, graph: str, spec: ClassifierSpec, cells: Detections, pixel_size_um: float
 ) -> Floats:
-    """`cells` must not be empty."""
+    """The graph's output for a crop round each cell. `cells` must not be empty."""
     crop_size_px = spec.crop_um / pixel_size_um
     corners_px = cells.centres_px - np.float32(crop_size_px / 2)
     batches = (slice(start, start + MAX_BATCH) for start in range(0, len(cells), MAX_BATCH))
     step_px = crop_size_px / spec.crop_px
-    return np.concatenate([backend.embed(corners_px[b], step_px, cells.white[b]) for b in batches])
+    return np.concatenate(
+        [backend.run_on_crops(graph, corners_px[b], step_px, cells.white[b]) for b in batches]
+    )
 
 
 def name_embeddings(embeddings: Floats, head: Head, min_confidence: float) -> Names:
@@ -57,8 +59,8 @@ def name_embeddings(embeddings: Floats, head: Head, min_confidence: float) -> Na
     return Names(label, best_guess, confidence, probabilities[:, _IS_BLAST].sum(axis=1))
 
 
-def name_cells(cells: Detections, classified: NDArray[np.bool_], answers: Names) -> Names:
-    """The classifier's `answers` for the `classified` cells, and the finder's for the rest."""
+def name_cells(cells: Detections, classified: NDArray[np.intp], answers: Names) -> Names:
+    """The classifier's `answers` for the `classified` rows, and the finder's for the rest."""
     plain = np.where(cells.kinds == RED, LABELS.index("erythrocyte"), LABELS.index("platelet"))
     names = Names(plain, plain.copy(), cells.scores, np.zeros(len(cells), np.float32))
     for column, values in vars(answers).items():

@@ -25,7 +25,7 @@ class UnfitField(Exception):
     """The field was read, but is not fit to count."""
 
 
-def check_picture(view: NDArray[np.uint8]) -> None:
+def check_picture(view: NDArray[np.uint8], needs_colour: bool) -> None:
     """What shows at any scale."""
     if min(view.shape[:2]) < _SMALLEST_SIDE_PX:
         raise UnfitField(f"too small: a side is under {_SMALLEST_SIDE_PX} pixels")
@@ -34,7 +34,7 @@ def check_picture(view: NDArray[np.uint8]) -> None:
     if (brightest >= _DARKEST_LEVEL).mean() < 0.01:
         raise UnfitField("too dark: check the lamp and the exposure")
     darkest = np.minimum(np.minimum(red, green), blue)
-    if (brightest - darkest).max() <= 2 and np.ptp(green) > 20:
+    if needs_colour and (brightest - darkest).max() <= 2 and np.ptp(green) > 20:
         raise UnfitField("a grey image: cells are classed by the colours of their stain")
 
 

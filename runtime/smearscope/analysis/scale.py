@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from smearscope.analysis.finding import RED, Detections, Region, find_cells
+from smearscope.analysis.finding import RED, Detections, find_cells
+from smearscope.analysis.tiling import Region
 from smearscope.backends.protocol import Backend
 from smearscope.bundle import FinderSpec
 

@@ -9,38 +9,49 @@ from smearscope.backends.protocol import Backend
 from smearscope.bundle import FinderSpec
 
 
-def screen(
+def settle_scale(
     backend: Backend, spec: FinderSpec, result: FieldResult, size_px: tuple[int, int]
-) -> Detections:
-    """The cells of the loaded view, or UnfitField. A missing pixel size is filled in."""
-    whole_px, is_stated = (0, 0, *size_px), bool(result.pixel_size_um)
-
-    def estimate() -> ScaleEstimate | None:
-        with result.timed("scale"):
-            return estimate_scale(backend, spec, size_px)
-
-    def adopt(scale: ScaleEstimate) -> None:
-        result.pixel_size_um = float(f"{scale.pixel_size_um:.3g}")
-        result.pixel_size_source = "estimated"
-
-    if not is_stated:
-        if (searched := estimate()) is None:
+) -> None:
+    """Fills in a missing pixel size, and raises UnfitField for one that is no use."""
+    if not result.pixel_size_um:
+        if (estimate := _search(backend, spec, result, size_px)) is None:
             raise quality.UnfitField(
                 "no pixel size, and too few red cells to estimate it: "
                 "if this is a thin, sharp blood smear, give the pixel size"
             )
-        adopt(searched)
+        _adopt(estimate, result)
     elif result.pixel_size_um > quality.COARSEST_PIXEL_UM:
-        quality.check_stated_scale(result.pixel_size_um, estimate())
+        quality.check_stated_scale(result.pixel_size_um, _search(backend, spec, result, size_px))
     quality.check_resolution(result.pixel_size_um)
 
+
+def screen(
+    backend: Backend, spec: FinderSpec, result: FieldResult, size_px: tuple[int, int]
+) -> Detections:
+    """The cells of the loaded view, or UnfitField. They refine an estimated scale, or check one."""
+    whole_px = (0, 0, *size_px)
     with result.timed("find"):
         cells = find_cells(backend, spec, result.pixel_size_um, whole_px)
     implied = scale_from(cells, whole_px, spec)
-    if not is_stated and implied:
-        adopt(implied)
-    elif is_stated and not quality.confirms_scale(result.pixel_size_um, implied):
-        quality.check_stated_scale(result.pixel_size_um, estimate())
+    if result.pixel_size_source == "estimated":
+        if implied:
+            _adopt(implied, result)
+    elif not quality.confirms_scale(result.pixel_size_um, implied):
+        quality.check_stated_scale(result.pixel_size_um, _search(backend, spec, result, size_px))
     with result.timed("quality"):
         quality.check_smear(survey(backend, cells, result.pixel_size_um, size_px), cells)
     return cells
+
+
+def _search(
+    backend: Backend, spec: FinderSpec, result: FieldResult, size_px: tuple[int, int]
+) -> ScaleEstimate | None:
+    with result.timed("scale"):
+        return estimate_scale(backend, spec, size_px)
+
+
+def _adopt(estimate: ScaleEstimate, result: FieldResult) -> None:
+    # A field with a place on the slide keeps the scale that its place was given in.
+    if not (result.pixel_size_um and result.position_um):
+        result.pixel_size_um = float(f"{estimate.pixel_size_um:.3g}")
+    result.pixel_size_source = "estimated"

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from smearscope.analysis.differential import differential
+from smearscope.analysis.differential import differential, red_cell_summary
 from smearscope.analysis.field import FieldResult
 from smearscope.analysis.flags import raise_flags
 from smearscope.labels import IN_DIFFERENTIAL, LABELS
@@ -107,6 +107,7 @@ class Tally:
         counted = [cell for field in result.fields for cell in field.cells if cell.counted]
         result.flags.extend(raise_flags(result, counted, self._blast_suspicion))
         result.lymphocyte_types.update(Counter(filter(None, (c.lymphocyte_type for c in counted))))
+        result.red_cells.CopyFrom(red_cell_summary(result, counted))
         reasons = dict.fromkeys(field.unvalidated for field in result.fields if field.unvalidated)
         result.unvalidated = " ".join(reasons)
         return result

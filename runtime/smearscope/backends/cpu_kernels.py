@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from smearscope.backends.protocol import Floats, Window
+from smearscope.backends.protocol import GREY_CHANNEL, PHASE_CHANNEL, Floats, Window
 
 
 def resample(view: NDArray[np.uint8], window: Window) -> NDArray[np.uint8]:
@@ -17,11 +17,13 @@ def resample(view: NDArray[np.uint8], window: Window) -> NDArray[np.uint8]:
     return _resample(rows, x_px, y_px, step_px, window.width, window.height)
 
 
-def measure(view: NDArray[np.uint8], phase_rad: Floats | None, outlines_px: Floats) -> Floats:
+def measure(
+    view: NDArray[np.uint8], phase_rad: Floats | None, outlines_px: Floats, channel: int
+) -> Floats:
     view = view.view()
     view.flags.writeable = False
     phase_rad = np.zeros((0, 0), np.float32) if phase_rad is None else phase_rad
-    return _measure(view, phase_rad, np.ascontiguousarray(outlines_px, np.float32))
+    return _measure(view, phase_rad, np.ascontiguousarray(outlines_px, np.float32), channel)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -95,10 +97,12 @@ def _crossings(outline: Floats, y_px: np.float32, found: Floats) -> int:
 
 
 @numba.njit(cache=True, nogil=True)
-def _measure(view: NDArray[np.uint8], phase_rad: Floats, outlines_px: Floats) -> Floats:
+def _measure(
+    view: NDArray[np.uint8], phase_rad: Floats, outlines_px: Floats, channel: int
+) -> Floats:
     """A pixel is inside if its centre is. Each pair is counted once, then mirrored."""
     height_px, width_px = view.shape[:2]
-    results = np.zeros((len(outlines_px), 2), np.float32)
+    results = np.zeros((len(outlines_px), 5), np.float32)
     # Level 256 stands for "outside", so that the inner loop needs no test.
     pairs = np.zeros((257, 257), np.int32)
     crossings = np.empty(outlines_px.shape[1], np.float32)
@@ -110,6 +114,7 @@ def _measure(view: NDArray[np.uint8], phase_rad: Floats, outlines_px: Floats) ->
         left, right = max(int(outline[:, 0].min()), 0), min(int(outline[:, 0].max()) + 1, width_px)
         top, bottom = max(int(outline[:, 1].min()), 0), min(int(outline[:, 1].max()) + 1, height_px)
         darkest, brightest, pixels, phase_sum = 255, 0, 0, 0.0
+        red_sum = green_sum = blue_sum = 0
         for y in range(top, bottom):
             above, here = here, above
             here[left : right + 2] = 256
@@ -119,11 +124,18 @@ def _measure(view: NDArray[np.uint8], phase_rad: Floats, outlines_px: Floats) ->
                 rgb, levels = view[y, start:stop], here[start : stop + 1]
                 over = above[start : stop + 2]
                 for x in range(stop - start):
-                    # OpenCV's fixed-point grey.
-                    grey = (9798 * rgb[x, 0] + 19235 * rgb[x, 1] + 3735 * rgb[x, 2] + 16384) >> 15
-                    darkest, brightest = min(darkest, grey), max(brightest, grey)
-                    levels[x + 1] = grey
-                    row = pairs[np.uint64(grey)]
+                    red, green, blue = int(rgb[x, 0]), int(rgb[x, 1]), int(rgb[x, 2])
+                    red_sum, green_sum, blue_sum = red_sum + red, green_sum + green, blue_sum + blue
+                    if channel == GREY_CHANNEL:
+                        # OpenCV's fixed-point grey.
+                        level = (9798 * red + 19235 * green + 3735 * blue + 16384) >> 15
+                    elif channel == PHASE_CHANNEL:
+                        level = min(max(int(phase_rad[y, start + x] * 128 / math.pi + 128), 0), 255)
+                    else:
+                        level = int(rgb[x, channel])
+                    darkest, brightest = min(darkest, level), max(brightest, level)
+                    levels[x + 1] = level
+                    row = pairs[np.uint64(level)]
                     row[levels[x]] += 1
                     row[over[x]] += 1
                     row[over[x + 1]] += 1
@@ -142,8 +154,6 @@ def _measure(view: NDArray[np.uint8], phase_rad: Floats, outlines_px: Floats) ->
                 weighted += mirrors * (n_log_n[count] if count < 1024 else count * math.log(count))
         pairs[darkest : brightest + 1, darkest:] = 0
         if total:
-            results[cell, 0], results[cell, 1] = (
-                math.log(total) - weighted / total,
-                phase_sum / pixels,
-            )
+            results[cell, 0] = math.log(total) - weighted / total
+            results[cell, 1:] = np.array([red_sum, green_sum, blue_sum, phase_sum]) / pixels
     return results

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,9 @@ MIN_TILE_PX = 128
 MAX_TILE_PX = 768
 MAX_BATCH = 16
 
+# Channels 0 to 2 are the view's own. For its entropy, phase from −π to π takes 256 levels.
+GREY_CHANNEL, PHASE_CHANNEL = 3, 4
+
 
 class Window(NamedTuple):
     """A grid laid over the view: its corner and step in view pixels, and its size in steps."""
@@ -29,7 +32,7 @@ class Window(NamedTuple):
 
 
 class Peaks(NamedTuple):
-    """The finder's outputs, in the order of its graph: a fixed number of rows, best first."""
+    """The finder's outputs: a fixed number of rows, best first."""
 
     grid_index: NDArray[np.int32]
     kind_scores: Floats
@@ -47,17 +50,25 @@ class Backend(Protocol):
     def loaded(self, view: NDArray[np.uint8]) -> AbstractContextManager[None]:
         """The calls below belong inside this block, and work on `view`."""
 
+    def load(self, view: NDArray[np.uint8]) -> None:
+        """Turns to another picture of the same field."""
+
     def load_phase(self, frames: Sequence[Pixels]) -> None:
         """Computes the field's phase, and keeps it beside the view."""
+
+    def put_phase(self, phase_rad: Floats) -> None: ...
 
     def phase_rad(self) -> Floats: ...
 
     def resample(self, window: Window) -> NDArray[np.uint8]: ...
 
-    def find(self, window: Window) -> Peaks: ...
+    def run_on_tile(self, graph: str, window: Window) -> dict[str, NDArray[Any]]:
+        """The graph's outputs by name."""
 
-    def embed(self, corners_px: Floats, step_px: float, white: Floats) -> Floats:
-        """The classifier's embedding of the crop at each corner, `MAX_BATCH` at most."""
+    def run_on_crops(self, graph: str, corners_px: Floats, step_px: float, white: Floats) -> Floats:
+        """The graph's output for the crop at each corner, `MAX_BATCH` at most."""
 
-    def measure(self, outlines_px: Floats) -> Floats:
-        """Grey entropy and mean phase (0 without one) inside each of N × points × 2 outlines."""
+    def measure(self, outlines_px: Floats, channel: int) -> Floats:
+        """Inside each of N × points × 2 outlines: the entropy of `channel`, then the means of
+        the view's three channels and of the phase (0 without one).
+        """

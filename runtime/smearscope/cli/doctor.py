@@ -10,7 +10,7 @@ from smearscope.analysis.analyzer import Analyzer
 from smearscope.backends.choice import BackendName
 from smearscope.backends.cuda import stack
 from smearscope.backends.cuda.engines import engine_path
-from smearscope.bundle import CLASSIFIER, FINDER, load_bundle
+from smearscope.bundle import load_bundle
 from smearscope.cli import options
 from smearscope.cli.terminal import FAILED, out, plain_errors
 from smearscope.errors import BackendError, InputError
@@ -50,5 +50,5 @@ def engines(model: options.Model = None) -> None:
     """Build, test and cache the TensorRT engines for this GPU."""
     analyzer = Analyzer("cuda", model)
     self_test(analyzer)
-    for graph in (FINDER, CLASSIFIER):
+    for graph in analyzer.bundle.graphs:
         out.print(f"{graph}: {engine_path(analyzer.bundle.files[graph], analyzer.backend.device)}")

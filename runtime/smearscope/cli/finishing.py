@@ -1,6 +1,6 @@
 """How a command that counts cells ends."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import typer
@@ -16,8 +16,9 @@ def finish(
     report: Report | None,
     folder: Path,
     placed: Mapping[str, int] | None = None,
+    voters: Sequence[SpecimenResult] = (),
 ) -> None:
-    write_outputs(folder, result, report.html(result) if report else None)
+    write_outputs(folder, result, report.html(result) if report else None, voters)
     print_result(result, placed)
     out.print(printable(f"Wrote {folder / (REPORT if report else RESULT)}"))
     is_unread = any(field.status == "error" for field in result.fields)

@@ -55,7 +55,10 @@ def field_of(request: service_pb2.AnalyzeRequest) -> Field:
         raise InputError(f"a field is 1 image or {PHASE_STEPS} frames, not {len(request.images)}")
     position = request.position
     return Field(
-        channels_of([_pixels_of(image) for image in request.images]),
+        channels_of(
+            "brightfield" if len(request.images) == 1 else "cslim",
+            [_pixels_of(image) for image in request.images],
+        ),
         request.pixel_size_um if request.HasField("pixel_size_um") else None,
         position_um=(position.x_um, position.y_um) if request.HasField("position") else None,
         source=checked_text(request.source, "source"),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from smearscope.analysis.geometry import areas, cut_to_field, radial_outlines
+from smearscope.analysis.geometry import cut_to_field, radial_outlines, shape_measurements
 from tests.support.smears import PIXEL_SIZE_UM, WHITE_CELLS, drawn
 
 
@@ -44,4 +44,6 @@ def test_a_cut_outline_keeps_only_what_is_in_view():
     circle = radial_outlines(np.float32([[-6, 50]]), np.full((1, 360), 10, np.float32))
     cut = cut_to_field(circle, (100, 100))
     assert [*cut[0].min(axis=0), *cut[0].max(axis=0)] == pytest.approx([0, 42, 4, 58], abs=0.05)
-    assert areas(cut)[0] == pytest.approx(100 * np.arccos(0.6) - 48, rel=0.01)
+    assert shape_measurements(cut)["area_um2"][0] == pytest.approx(
+        100 * np.arccos(0.6) - 48, rel=0.01
+    )

@@ -5,7 +5,7 @@ from skimage.measure import grid_points_in_poly
 
 from smearscope.analysis.geometry import radial_outlines
 from smearscope.backends.cpu_kernels import measure, resample
-from smearscope.backends.protocol import Window
+from smearscope.backends.protocol import GREY_CHANNEL, PHASE_CHANNEL, Window
 
 
 @pytest.mark.parametrize(
@@ -34,14 +34,19 @@ def entropy_by_definition(grey, inside):
     return -(shares * np.log(shares)).sum()
 
 
-def test_measurements_follow_their_definition(slide):
+@pytest.mark.parametrize("channel", [2, GREY_CHANNEL, PHASE_CHANNEL])
+def test_measurements_follow_their_definition(slide, channel):
     rng = np.random.default_rng(0)
     centres = rng.uniform(-5, 517, (12, 2)).astype(np.float32)
     outlines = radial_outlines(centres, rng.uniform(15, 50, (12, 24)).astype(np.float32))
     grey = cv2.cvtColor(slide.rgb, cv2.COLOR_RGB2GRAY)
-    for outline, (entropy, phase_rad) in zip(
-        outlines, measure(slide.rgb, slide.phase_rad, outlines), strict=True
+    plane = {GREY_CHANNEL: grey, PHASE_CHANNEL: np.uint8(slide.phase_rad * 128 / np.pi + 128)}.get(
+        channel, slide.rgb[..., 2]
+    )
+    for outline, (entropy, *means, phase_rad) in zip(
+        outlines, measure(slide.rgb, slide.phase_rad, outlines, channel), strict=True
     ):
         inside = grid_points_in_poly(grey.shape, outline[:, ::-1] - 0.5)
-        assert entropy == pytest.approx(entropy_by_definition(grey, inside), abs=1e-3)
+        assert entropy == pytest.approx(entropy_by_definition(plane, inside), abs=1e-3)
+        assert means == pytest.approx(slide.rgb[inside].mean(axis=0), abs=0.01)
         assert phase_rad == pytest.approx(slide.phase_rad[inside].mean(), abs=1e-3)

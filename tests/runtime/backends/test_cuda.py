@@ -10,12 +10,11 @@ import pytest
 from smearscope import Analyzer, BackendError, Field
 from smearscope.backends.cuda import engines, stack
 from smearscope.backends.cuda.backend import KERNELS
-from smearscope.backends.protocol import Window
+from smearscope.backends.protocol import GREY_CHANNEL, PHASE_CHANNEL, Window
 from smearscope.bundle import FINDER, load_bundle
-from smearscope_device.simulator.optics import complex_field, simulate_frames
-from tests.support.smears import PIXEL_SIZE_UM, drawn
+from tests.support.smears import PIXEL_SIZE_UM, channels_in, drawn, frames_of
 
-GRAPHS = [name for name in load_bundle().files if name.endswith(".onnx")]
+GRAPHS = load_bundle().graphs
 
 
 def emulate(monkeypatch, cache_dir):
@@ -40,12 +39,6 @@ def cuda(request, tmp_path_factory):
         yield Analyzer("cuda")
 
 
-def frames_of(slide, bits=16, colour=True):
-    transmittance = (slide.rgb if colour else slide.rgb[..., 1]) / 255
-    field = complex_field(transmittance, slide.phase_rad)
-    return simulate_frames(field, np.random.default_rng(0), bits=bits)
-
-
 def on_both(analyzers, view, call):
     results = []
     for each in analyzers:
@@ -67,20 +60,23 @@ class TestCudaAgreesWithCpu:
         ours, theirs = on_both((cuda, analyzer), slide.rgb, lambda each: each.resample(window))
         assert np.abs(ours.astype(int) - theirs).max() <= 1
 
-    def test_measurements(self, cuda, analyzer, slide):
+    @pytest.mark.parametrize("channel", [1, GREY_CHANNEL, PHASE_CHANNEL])
+    def test_measurements(self, cuda, analyzer, slide, channel):
         outlines = analyzer.analyze(slide.rgb, PIXEL_SIZE_UM).cells.outlines_px + np.float32(2.3)
         outlines = np.concatenate([outlines, outlines[:60]])
 
         def measure(backend):
             backend.load_phase(frames_of(slide))
-            return backend.measure(outlines)
+            return backend.measure(outlines, channel)
 
         ours, theirs = on_both((cuda, analyzer), slide.rgb, measure)
         assert ours == pytest.approx(theirs, abs=2e-3)
 
-    @pytest.mark.parametrize("size_px", [(300, 240), (1300, 400)])
-    def test_cells_from_another_thread(self, cuda, analyzer, size_px):
-        field = Field({"frames": frames_of(drawn(*size_px))}, PIXEL_SIZE_UM)
+    @pytest.mark.parametrize(
+        ("mode", "width_px"), [("cslim", 300), ("cslim", 1300), ("phase", 300), ("tdr", 300)]
+    )
+    def test_cells_from_another_thread(self, cuda, analyzer, mode, width_px):
+        field = Field(channels_in(mode, drawn(width_px, 300)), PIXEL_SIZE_UM)
         with ThreadPoolExecutor(1) as pool:
             ours = pool.submit(cuda.analyze_field, field).result().cells
         whole = [cell for cell in analyzer.analyze_field(field).cells if not cell.on_border]
@@ -101,7 +97,7 @@ def test_nvcc_compiles_the_kernels(architecture, tmp_path):
     assert b"resample" in (tmp_path / "k.cubin").read_bytes()
 
 
-@pytest.mark.parametrize("name", sorted(GRAPHS))
+@pytest.mark.parametrize("name", GRAPHS)
 def test_tensorrt_builds_half_precision_engines(name):
     pytest.importorskip("tensorrt_rtx")
     pytest.importorskip("onnx")

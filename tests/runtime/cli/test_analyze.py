@@ -5,10 +5,19 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
+from smearscope.bundle import DEFAULT_BUNDLE
+from smearscope.labels import LABELS
 from smearscope.service.client import Client
-from smearscope_device.simulator.optics import complex_field, simulate_frames
-from tests.support.smears import PIXEL_SIZE_UM, WHITE_CELLS, result_of, white_counts
+from tests.support.smears import (
+    PIXEL_SIZE_UM,
+    WHITE_CELLS,
+    channels_in,
+    frames_of,
+    result_of,
+    white_counts,
+)
 
 
 def saved(folder):
@@ -17,9 +26,7 @@ def saved(folder):
 
 @pytest.fixture
 def frame_files(slide, tmp_path):
-    frames = simulate_frames(
-        complex_field(slide.rgb / 255, slide.phase_rad), np.random.default_rng(0)
-    )
+    frames = frames_of(slide)
     paths = [tmp_path / f"frame{step}.png" for step in range(4)]
     for path, frame in zip(paths, frames, strict=True):
         cv2.imwrite(path, frame[..., ::-1])
@@ -80,3 +87,49 @@ def test_frames_give_phase_and_counts(run, slide, frame_files, tmp_path):
     assert (tifffile.imread(tmp_path / "phase.tif") - slide.phase_rad).std() < 0.03
     assert run("analyze", *frame_files, "--mode", "cslim", "--out", tmp_path).exit_code == 0
     assert white_counts(saved(tmp_path)["counts"]) == dict.fromkeys(WHITE_CELLS, 1)
+
+
+def test_tdr_is_read_from_a_stack_or_from_files_in_any_order(run, slide, tmp_path):
+    channels = channels_in("tdr", slide)
+    tifffile.imwrite(tmp_path / "stack.tif", list(channels.values()), photometric="minisblack")
+    (tmp_path / "files").mkdir()
+    for name, plane in channels.items():
+        cv2.imwrite(tmp_path / "files" / f"{name}.png", plane)
+    results = []
+    for name in ("stack.tif", "files"):
+        call = ("--mode", "tdr", "--pixel-size", PIXEL_SIZE_UM, "--out", tmp_path / "out")
+        assert run("analyze", tmp_path / name, *call).exit_code == 0
+        results.append(saved(tmp_path / "out"))
+    assert results[0]["counts"] == results[1]["counts"]
+    assert results[0]["differential"]["denominator"] == 5
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_a_phase_image_gives_a_report_that_says_what_it_is(run, server, slide, tmp_path, remote):
+    tifffile.imwrite(tmp_path / "phase.tif", channels_in("phase", slide)["phase"])
+    call = (
+        "--mode",
+        "phase",
+        "--pixel-size",
+        PIXEL_SIZE_UM,
+        "--in-water-at",
+        550,
+        "--out",
+        tmp_path,
+    )
+    extra = ("--server", server.grpc) * remote
+    assert run("analyze", tmp_path / "phase.tif", *call, *extra).exit_code == 0
+    result, page = saved(tmp_path), (tmp_path / "report.html").read_text("utf-8")
+    assert page.index(result["unvalidated"]) < page.index("<h1>")
+    assert "a virtual view" in page and "in false colour" in page
+    assert any("dry_mass_pg" in cell for cell in result["fields"][0]["cells"])
+
+
+def test_each_field_gets_an_indexed_class_map(run, slide, slide_file, tmp_path):
+    votes = ("--vote", DEFAULT_BUNDLE) * 2
+    assert run("analyze", slide_file, "--out", tmp_path, "--no-report", *votes).exit_code == 0
+    with Image.open(tmp_path / "maps/0001.png") as image:
+        assert (image.mode, image.size) == ("P", (512, 512))
+        for cell in slide.cells[:5]:
+            at_px = (int(cell.x_um / PIXEL_SIZE_UM), int(cell.y_um / PIXEL_SIZE_UM))
+            assert LABELS[image.getpixel(at_px) - 1] == cell.label

@@ -14,8 +14,8 @@ from numpy.typing import DTypeLike, NDArray
 from smearscope.backends.cuda import stack
 from smearscope.backends.cuda.engines import load_engine, tensorrt_logger
 from smearscope.backends.cuda.memory import Buffer
-from smearscope.backends.protocol import Floats, Peaks, Window
-from smearscope.bundle import CLASSIFIER, FINDER, Bundle
+from smearscope.backends.protocol import Floats, Window
+from smearscope.bundle import Bundle
 from smearscope.errors import BackendError
 from smearscope.optics.phase import channel_weights, solve_reference
 from smearscope_device.protocols import Pixels
@@ -46,7 +46,7 @@ class CudaBackend:
             self._kernels = compiler.SourceModule(KERNELS.read_text("utf-8"), no_extern_c=True)
             self._runtime = self._trt.Runtime(tensorrt_logger())
             self._networks = {}
-            for graph in (FINDER, CLASSIFIER):
+            for graph in bundle.graphs:
                 engine = load_engine(self._runtime, bundle.files[graph], self.device)
                 if (execution := engine.create_execution_context()) is None:
                     raise BackendError(f"TensorRT cannot start {graph} on {self.device}")
@@ -70,12 +70,18 @@ class CudaBackend:
     @contextmanager
     def loaded(self, view: NDArray[np.uint8]) -> Iterator[None]:
         with self._current():
-            # A field that failed half way may have left a copy running.
-            self._stream.synchronize()
-            self._height_px, self._width_px = view.shape[:2]
-            self._view = (self._buffers["view"].upload([view]), self._width_px, self._height_px)
+            self.load(view)
             self._phase = np.uintp(0)
             yield
+
+    def load(self, view: NDArray[np.uint8]) -> None:
+        # The last upload may still be reading the pinned memory.
+        self._stream.synchronize()
+        self._height_px, self._width_px = view.shape[:2]
+        self._view = (self._buffers["view"].upload([view]), self._width_px, self._height_px)
+
+    def put_phase(self, phase_rad: Floats) -> None:
+        self._phase = self._buffers["phase"].upload([phase_rad])
 
     def load_phase(self, frames: Sequence[Pixels]) -> None:
         uploaded = self._buffers["frames"].upload(frames)
@@ -93,31 +99,32 @@ class CudaBackend:
     def resample(self, window: Window) -> NDArray[np.uint8]:
         return np.asarray(self._fetch("pixels", self._resample_window(window), np.uint8)[0])
 
-    def find(self, window: Window) -> Peaks:
+    def run_on_tile(self, graph: str, window: Window) -> dict[str, NDArray[Any]]:
         shape = self._resample_window(window)
-        return Peaks(**self._infer(FINDER, {"tile": ("pixels", shape)}))
+        return self._infer(graph, {"tile": ("pixels", shape)})
 
-    def embed(self, corners_px: Floats, step_px: float, white: Floats) -> Floats:
+    def run_on_crops(self, graph: str, corners_px: Floats, step_px: float, white: Floats) -> Floats:
         shape = self._resample(corners_px, step_px, self._crop_px, self._crop_px)
         self._buffers["whites"].upload([white])
         inputs = {"crops": ("pixels", shape), "white": ("whites", white.shape)}
-        return self._infer(CLASSIFIER, inputs)["embeddings"]
+        (output,) = self._infer(graph, inputs).values()
+        return output
 
-    def measure(self, outlines_px: Floats) -> Floats:
+    def measure(self, outlines_px: Floats, channel: int) -> Floats:
         cells, points = outlines_px.shape[:2]
         if not cells:
-            return np.zeros((0, 2), np.float32)
+            return np.zeros((0, 5), np.float32)
         self._launch(
             "measure",
             min(cells, _MEASURE_BLOCKS) * _THREADS,
             *self._view,
             self._phase,
             self._buffers["outlines"].upload([outlines_px.astype(np.float32)]),
-            *(cells, points),
+            *(cells, points, channel),
             self._buffers["tables"].address,
-            self._buffers["measurements"].reserve(8 * cells),
+            self._buffers["measurements"].reserve(4 * 5 * cells),
         )
-        return self._fetch("measurements", (cells, 2), np.float32)
+        return self._fetch("measurements", (cells, 5), np.float32)
 
     def _resample_window(self, window: Window) -> tuple[int, ...]:
         corner_px = np.array([[window.x_px, window.y_px]], np.float32)

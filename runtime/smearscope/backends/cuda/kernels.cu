@@ -1,6 +1,8 @@
 // What the graphs do badly. Tests hold each kernel to its twin in cpu_kernels.py or phase.py.
 
 #define LEVELS 256
+#define GREY_CHANNEL 3
+#define PHASE_CHANNEL 4
 #define MEASURE_THREADS 128
 #define MAX_OUTLINE_POINTS 64
 
@@ -72,9 +74,13 @@ __device__ bool is_inside(const float* outline, int points, int column, int row)
   return inside;
 }
 
-// OpenCV's fixed-point grey.
-__device__ int grey_at(const unsigned char* view, int view_width, int column, int row) {
-  const unsigned char* rgb = view + 3 * ((size_t)row * view_width + column);
+__device__ int level_at(const unsigned char* view, const float* phase_rad, int channel,
+                        size_t pixel) {
+  if (channel == PHASE_CHANNEL)
+    return min(max((int)(phase_rad[pixel] * (128 / 3.14159265f) + 128), 0), LEVELS - 1);
+  const unsigned char* rgb = view + 3 * pixel;
+  if (channel != GREY_CHANNEL) return rgb[channel];
+  // OpenCV's fixed-point grey.
   return (9798 * rgb[0] + 19235 * rgb[1] + 3735 * rgb[2] + 16384) >> 15;
 }
 
@@ -89,11 +95,11 @@ __device__ float block_sum(float value, float* partial) {
   return partial[0];
 }
 
-// Entropy and mean phase inside each outline. A block takes one cell at a time, and has a
-// table of LEVELS × LEVELS zeros in `tables`, which it leaves as it found it.
+// The entropy of a channel, and four means, inside each outline. A block takes one cell at a
+// time, and has a table of LEVELS by LEVELS zeros in `tables`, which it leaves as it found it.
 extern "C" __global__ void measure(const unsigned char* view, int view_width, int view_height,
                                    const float* phase_rad, const float* outlines, int cells,
-                                   int points, int* tables, float* results) {
+                                   int points, int channel, int* tables, float* results) {
   __shared__ float outline[2 * MAX_OUTLINE_POINTS];
   __shared__ float partial[MEASURE_THREADS];
   int* table = tables + (size_t)blockIdx.x * LEVELS * LEVELS;
@@ -110,25 +116,27 @@ extern "C" __global__ void measure(const unsigned char* view, int view_width, in
     right = min(right, view_width), bottom = min(bottom, view_height);
     const int width = max(right - left, 0), height = max(bottom - top, 0);
 
-    float pixels = 0.0f, phase_sum = 0.0f, pairs = 0.0f;
+    float pixels = 0.0f, pairs = 0.0f, sums[4] = {0.0f, 0.0f, 0.0f, 0.0f};
     for (int k = threadIdx.x; k < width * height; k += MEASURE_THREADS) {
       const int column = left + k % width, row = top + k / width;
       if (!is_inside(outline, points, column, row)) continue;
       pixels += 1.0f;
-      if (phase_rad) phase_sum += phase_rad[(size_t)row * view_width + column];
-      const int grey = grey_at(view, view_width, column, row);
+      const size_t pixel = (size_t)row * view_width + column;
+      for (int colour = 0; colour < 3; ++colour) sums[colour] += view[3 * pixel + colour];
+      if (phase_rad) sums[3] += phase_rad[pixel];
+      const int level = level_at(view, phase_rad, channel, pixel);
       // The three neighbours above and the one to the left; the other four are their mirrors.
       for (int neighbour = 0; neighbour < 4; ++neighbour) {
         const int x = column - 1 + neighbour % 3, y = row - 1 + neighbour / 3;
         if (x < left || x >= right || y < top || !is_inside(outline, points, x, y)) continue;
-        const int other = grey_at(view, view_width, x, y);
-        atomicAdd(table + grey * LEVELS + other, 1);
-        atomicAdd(table + other * LEVELS + grey, 1);
+        const int other = level_at(view, phase_rad, channel, (size_t)y * view_width + x);
+        atomicAdd(table + level * LEVELS + other, 1);
+        atomicAdd(table + other * LEVELS + level, 1);
         pairs += 2.0f;
       }
     }
     pixels = block_sum(pixels, partial);
-    phase_sum = block_sum(phase_sum, partial);
+    for (int k = 0; k < 4; ++k) sums[k] = block_sum(sums[k], partial);
     pairs = block_sum(pairs, partial);
 
     float entropy = 0.0f;
@@ -140,8 +148,8 @@ extern "C" __global__ void measure(const unsigned char* view, int view_width, in
     }
     entropy = block_sum(entropy, partial);
     if (threadIdx.x == 0) {
-      results[2 * cell] = entropy;
-      results[2 * cell + 1] = pairs > 0.0f ? phase_sum / pixels : 0.0f;
+      results[5 * cell] = entropy;
+      for (int k = 0; k < 4; ++k) results[5 * cell + 1 + k] = pairs > 0.0f ? sums[k] / pixels : 0.0f;
     }
   }
 }

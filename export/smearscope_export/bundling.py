@@ -1,0 +1,84 @@
+"""Exports a run's checkpoints into a model bundle."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from smearscope import bundle as names
+from smearscope.backends.protocol import Peaks
+from smearscope.bundle import Bundle, ClassifierSpec, FinderSpec, Head, Manifest
+from smearscope.errors import InputError
+from smearscope.labels import CLASSES
+from smearscope_export import onnx_graphs as graphs
+from smearscope_export.data.crops import CROP_PX, CROP_UM
+from smearscope_export.data.tiles import FINDER_PIXEL_UM, STRIDE_PX
+from smearscope_export.networks.classifier import Classifier, channel_classifier
+from smearscope_export.networks.finder import Finder
+from smearscope_export.networks.outliner import Outliner
+from smearscope_export.networks.stain import Stain
+from smearscope_export.training.loop import load_weights
+from smearscope_export.training.recipes import LEARNED_PATIENTS, SCHEDULES, checkpoint_of
+
+_log = logging.getLogger(__name__)
+
+# Turns and mirrorings of each crop whose embeddings are averaged.
+_VIEWS = 2
+_FINDER = FinderSpec(
+    pixel_size_um=FINDER_PIXEL_UM, stride_px=STRIDE_PX, red_cell_um=7.3, min_score=0.35
+)
+# The last two stand until the bundle is calibrated.
+_CLASSIFIER = ClassifierSpec(
+    crop_um=CROP_UM, crop_px=CROP_PX, min_confidence=0.6, blast_suspicion=0.5
+)
+
+
+def bundle_of(run: Path, name: str, base: Bundle) -> Bundle:
+    """`base`, with each network that the run has trained in place of its own."""
+    files = {}
+    for network in SCHEDULES:
+        if (checkpoint := checkpoint_of(run, network)).exists():
+            _log.info("Exporting %s", network)
+            files.update(_exported(network, checkpoint))
+    if not files:
+        raise InputError(f"{run} holds no checkpoint")
+    kept, spec = dict(base.files), base.manifest.classifier
+    if names.CLASSIFIER in files:
+        # They hold for the old classifier's embeddings alone.
+        kept = {
+            k: v for k, v in kept.items() if k not in (names.REFERENCE_CELLS, names.LYMPHOCYTE_HEAD)
+        }
+        spec = _CLASSIFIER
+    learned = run / LEARNED_PATIENTS
+    patients = {
+        *base.manifest.learned_patients,
+        *(learned.read_text().split() if learned.exists() else ()),
+    }
+    manifest = Manifest(
+        name=name, finder=_FINDER, classifier=spec, learned_patients=tuple(sorted(patients))
+    )
+    return Bundle(manifest, kept | files)
+
+
+def _exported(network: str, checkpoint: Path) -> Iterator[tuple[str, bytes]]:
+    match network:
+        case "finder":
+            finder = graphs.FinderGraph(load_weights(Finder(), checkpoint))
+            yield names.FINDER, graphs.tile_graph(finder, Peaks._fields)
+        case "outliner":
+            outliner = graphs.OutlinerGraph(load_weights(Outliner(), checkpoint))
+            yield names.OUTLINER, graphs.crop_graph(outliner, "masks")
+        case "classifier":
+            classifier = load_weights(Classifier(), checkpoint)
+            yield from zip((names.CLASSIFIER, names.HEAD), _graph_and_head(classifier), strict=True)
+        case "channel-classifier":
+            parts = _graph_and_head(load_weights(channel_classifier(), checkpoint))
+            yield from zip((names.CHANNEL_CLASSIFIER, names.CHANNEL_HEAD), parts, strict=True)
+        case _:
+            stain = graphs.StainGraph(load_weights(Stain(), checkpoint))
+            yield names.STAINS[network.removeprefix("stain-")], graphs.tile_graph(stain, ["view"])
+
+
+def _graph_and_head(classifier: Classifier) -> tuple[bytes, bytes]:
+    weight, bias = (part.detach().numpy() for part in classifier.head.parameters())
+    graph = graphs.crop_graph(graphs.ClassifierGraph(classifier, _VIEWS), "embeddings")
+    return graph, Head(CLASSES, weight, bias).to_bytes()

@@ -1,0 +1,1 @@
+"""The `smearscope-export` command."""

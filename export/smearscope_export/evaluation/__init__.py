@@ -1,0 +1,1 @@
+"""Scores a bundle through the analysis path that ships."""

@@ -1,0 +1,1 @@
+"""Fits linear heads on the embeddings of a finished classifier. None of it needs torch."""
