@@ -116,7 +116,7 @@ class TileSampler:
         window = np.s_[low[1] : high[1], low[0] : high[0]]
         transmittance[window] = small[y0:y1, x0:x1] / white_of(rgb)
         inside[window] = 1
-        _mark_cells(tile, known, scale, origin, low, high)
+        mark_cells(tile, known, scale, origin, low, high)
 
 
 def _drawn_slide(rng: np.random.Generator) -> Slide:
@@ -147,7 +147,7 @@ def _turned(
     return rgb, Outlines(points[:-1], known.kinds, radii_px, trust, known.complete_kinds, loose)
 
 
-def _mark_cells(
+def mark_cells(
     tile: Tile,
     known: Outlines,
     scale: float,

@@ -24,11 +24,11 @@ from smearscope_export.training.stain import channel_crop, stain_loss
 
 SCHEDULES = {
     "finder": Schedule(11_000, 3e-3, 24),
-    "classifier": Schedule(10_500, 5e-4, 48),
+    "classifier": Schedule(8500, 5e-4, 48),
     "outliner": Schedule(2500, 4e-3, 24),
-    "stain-phase": Schedule(3000, 2e-3, 16),
-    "stain-tdr": Schedule(1500, 2e-3, 16),
-    "channel-classifier": Schedule(2500, 1e-3, 32),
+    "stain-phase": Schedule(2000, 2e-3, 16),
+    "stain-tdr": Schedule(1000, 2e-3, 16),
+    "channel-classifier": Schedule(1800, 1e-3, 32),
 }
 # These learn from pairs, which a bundle with the first three helps to make.
 PAIRED = ("stain-phase", "stain-tdr", "channel-classifier")
@@ -69,18 +69,23 @@ def paired_cells(analyzer: Analyzer, images: Sequence[LabelledImage]) -> list[Ce
     return [*cells, *drawn_pair_cells(max(len(cells) // 150, 1), rng)]
 
 
+def fresh_channel_classifier(run: Path, pretrained: bool) -> Classifier:
+    """It starts from the run's classifier of stained images, if there is one."""
+    teacher = checkpoint_of(run, "classifier")
+    classifier = channel_classifier(pretrained and not teacher.exists())
+    if teacher.exists():
+        stained = load_weights(Classifier(), teacher).backbone.state_dict()
+        body = {name: value for name, value in stained.items() if not name.startswith("head")}
+        classifier.backbone.load_state_dict(body, strict=False)
+    return classifier
+
+
 def train_on_pairs(
     network: str, cells: Sequence[CellExample], schedule: Schedule, run: Path, pretrained: bool
 ) -> None:
     checkpoint = checkpoint_of(run, network)
     if network == "channel-classifier":
-        classifier = channel_classifier(pretrained and not checkpoint.exists())
-        if (teacher := checkpoint_of(run, "classifier")).exists():
-            stained = load_weights(Classifier(), teacher).backbone.state_dict()
-            classifier.backbone.load_state_dict(
-                {name: value for name, value in stained.items() if not name.startswith("head")},
-                strict=False,
-            )
+        classifier = fresh_channel_classifier(run, pretrained)
         fit(
             classifier,
             classifier_loss(cells, schedule.batch_size, channel_crop),

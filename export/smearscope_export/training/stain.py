@@ -24,10 +24,10 @@ def _pair_of(cell: CellExample) -> Pair:
     return cell.image
 
 
-def channel_crop(cell: CellExample, rng: np.random.Generator) -> Crop:
-    """In either mode: one classifier serves both."""
+def channel_crop(cell: CellExample, rng: np.random.Generator, mode: str | None = None) -> Crop:
+    """In either mode, unless one is named: one classifier serves both."""
     pair = _pair_of(cell)
-    mode = rng.choice([mode for mode in ("phase", "phase", "tdr") if pair.has(mode)])
+    mode = mode or str(rng.choice([each for each in ("phase", "phase", "tdr") if pair.has(each)]))
     crop, shown = warped_crop(cell, pair.picture(mode, rng), random_warp(cell, rng, 0.5), rng)
     return crop * shown, np.full(3, GROUND_LEVEL, np.float32)
 

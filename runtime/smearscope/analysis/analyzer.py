@@ -4,6 +4,7 @@ import logging
 import math
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -124,7 +125,7 @@ class Analyzer:
             if inputs.frames[0].ndim == 3 and shows_stain(inputs.picture):
                 return inputs
             self.backend.load(label_free.picture)
-            return label_free
+            return replace(label_free, frames=inputs.frames)
 
     def _find(self, inputs: Inputs, result: FieldResult) -> Detections:
         """Leaves the stained view loaded."""
@@ -135,6 +136,7 @@ class Analyzer:
         result.view_is_virtual = graph is not None
         with result.timed("quality"):
             quality.check_picture(inputs.picture, needs_colour=not graph)
+        is_stated = bool(result.pixel_size_um)
         settle_scale(self.backend, self._finder, result, size_px)
         if graph:
             with result.timed("stain"):
@@ -142,7 +144,7 @@ class Analyzer:
                 result.false_colour = inputs.picture
                 result.view = paint(self.backend, graph, size_px, step_px)
                 self.backend.load(result.view)
-        return screen(self.backend, self._finder, result, size_px)
+        return screen(self.backend, self._finder, result, size_px, is_stated)
 
 
 def check_pixel_size(pixel_size_um: float | None) -> None:

@@ -73,7 +73,7 @@ def describe(
     if inputs.phase_rad is not None and wavelength_nm:
         with result.timed("halo"):
             measurements["dry_mass_pg"], result.halo_um = morphometry.dry_masses(
-                inputs.phase_rad, found, pixel_size_um, wavelength_nm
+                inputs.phase_rad, found, pixel_size_um, wavelength_nm, bool(inputs.frames)
             )
 
     is_stained = not result.view_is_virtual

@@ -22,7 +22,7 @@ RED, SMALL_PLATELET, OTHER = range(3)
 _SEAM_PX = 8
 # Two centres closer than this share of the smaller radius are one cell. Overlapping red cells
 # lie closer together than white cells can.
-_SAME_CELL_REACH = 0.55
+_SAME_CELL_REACH = 0.7
 _SAME_WHITE_CELL_REACH = 1.0
 
 
@@ -34,6 +34,10 @@ class Detections:
     radii_px: Floats
     kind_scores: Floats
     white: Floats
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(*(np.zeros((0, width), np.float32) for width in (2, 3, 3, 3)))
 
     def __len__(self) -> int:
         return len(self.centres_px)

@@ -66,13 +66,17 @@ def channels(backend: Backend, inputs: Inputs, outlines_px: Floats) -> ChannelMe
 
 
 def dry_masses(
-    phase_rad: Floats, cells: Detections, pixel_size_um: float, wavelength_nm: float
+    phase_rad: Floats,
+    cells: Detections,
+    pixel_size_um: float,
+    wavelength_nm: float,
+    from_frames: bool,
 ) -> tuple[Floats, float]:
     """Each cell's mass in picograms after halo correction, and the halo's width in µm."""
     fringed_px = radial_outlines(cells.centres_px, cells.radii_px + _FRINGE_UM / pixel_size_um)
     # Outlines are drawn over fringes, so that a fringe takes only what no cell holds.
     numbers = numbered_outlines([*fringed_px, *cells.outlines_px], phase_rad.shape)
-    corrected = remove_halo(phase_rad, numbers > 0, pixel_size_um)
+    corrected = remove_halo(phase_rad, numbers > 0, pixel_size_um, from_frames)
     sums_rad = np.bincount(numbers.ravel(), corrected.phase_rad.ravel(), 2 * len(cells) + 1)
     sums_rad_um2 = sums_rad[1:].reshape(2, -1).sum(axis=0) * pixel_size_um**2
     return dry_mass_pg(sums_rad_um2, wavelength_nm), corrected.halo_um

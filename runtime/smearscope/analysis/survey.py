@@ -14,6 +14,7 @@ _SIDE_PX = 256
 # Wider than a cell, so that closing with it leaves the light on bare glass.
 _GLASS_KERNEL = np.ones((17, 17), np.uint8)
 _GLASS_STRIDE_PX = 5
+_SURE_SCORE = 0.75
 _CLIPPED_LEVEL = 250
 _FINE_PX, _COARSE_PX = 1.0, 3.0
 
@@ -52,8 +53,8 @@ def survey(
     in_cell, in_white_cell = np.zeros((2, *rgb.shape[:2]), np.uint8)
     near = cells[(np.abs(cells.centres_px - middle_px) < _SIDE_PX * step_px).all(axis=1)]
     outlines = ((near.outlines_px - corner_px) / step_px).astype(np.int32)
-    for outline, kind in zip(outlines, near.kinds, strict=True):
-        cv2.fillConvexPoly(in_white_cell if kind == OTHER else in_cell, outline, 1)
+    for outline, is_white in zip(outlines, near.kind_scores[:, OTHER] > _SURE_SCORE, strict=True):
+        cv2.fillConvexPoly(in_white_cell if is_white else in_cell, outline, 1)
     in_cell |= in_white_cell
 
     green = rgb[..., 1].astype(np.float32) + 6

@@ -4,7 +4,7 @@ A SLIM measures each point's phase against the local mean of the field, so a cel
 and has a dark rim. Bare glass is known to have no phase, and that fixes what was lost.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -33,58 +33,79 @@ class Corrected:
     halo_um: float
 
 
-def remove_halo(
-    measured_rad: Floats, in_cells: NDArray[np.bool_], pixel_size_um: float
-) -> Corrected:
-    """`in_cells` must cover everything that is not bare glass. The halo's width is fitted."""
-    zoom = min(pixel_size_um / _GRID_UM, 1)
+@dataclass(frozen=True)
+class _LocalMean:
+    """On the coarse grid: the phase of the local mean, and how far it is from being uniform."""
 
-    def coarse(values: NDArray[np.generic]) -> Floats:
-        small = cv2.resize(
-            values.astype(np.float32), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA
+    phase_rad: Floats
+    unevenness: Floats
+    # What was taken off the measured phase to put its background at zero.
+    background_rad: float
+
+    def restore(self, measured_rad: Floats) -> Floats:
+        size = measured_rad.shape[::-1]
+        relative_rad = measured_rad + np.float32(self.background_rad)
+        bend = cv2.resize(self.unevenness, size) * np.sin(relative_rad)
+        return np.asarray(
+            relative_rad + np.arcsin(bend.clip(-1, 1)) + cv2.resize(self.phase_rad, size)
         )
-        return np.asarray(small, np.float32)
 
-    measured, is_glass = coarse(measured_rad), coarse(in_cells) == 0
-    if not is_glass.any():
+
+def remove_halo(
+    measured_rad: Floats, in_cells: NDArray[np.bool_], pixel_size_um: float, from_frames: bool
+) -> Corrected:
+    """`in_cells` must cover everything that is not bare glass. The halo's width is fitted.
+
+    `from_frames` says that `recover_phase` made the map. It takes the local mean to be equally
+    bright everywhere, and what that costs is then undone too.
+    """
+    zoom = min(pixel_size_um / _GRID_UM, 1)
+    measured, cover = (
+        np.asarray(
+            cv2.resize(each, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA), np.float32
+        )
+        for each in (measured_rad, in_cells.astype(np.float32))
+    )
+    if not (is_glass := cover == 0).any():
         return Corrected(measured_rad, 0)
     top, left = (max((side - _FIT_SIDE) // 2, 0) for side in measured.shape)
     middle = np.s_[top : top + _FIT_SIDE, left : left + _FIT_SIDE]
-    if not is_glass[middle].any():
-        middle = np.s_[:, :]
+    part, glass = (
+        (measured[middle], is_glass[middle]) if is_glass[middle].any() else (measured, is_glass)
+    )
 
     def misfit(log_halo_um: float) -> float:
-        lost = _lost_rad(
-            measured[middle], is_glass[middle], np.exp(log_halo_um) * zoom / pixel_size_um
-        )
-        return float((measured[middle] + lost)[is_glass[middle]].var())
+        local = _local_mean(part, glass, np.exp(log_halo_um) * zoom / pixel_size_um, from_frames)
+        return float(local.restore(part)[glass].var())
 
     best = minimize_scalar(misfit, bounds=np.log(_HALO_RANGE_UM), options={"xatol": 0.03})
-    if best.fun >= (1 - _LEAST_EXPLAINED) * measured[middle][is_glass[middle]].var():
+    if best.fun >= (1 - _LEAST_EXPLAINED) * part[glass].var():
         return Corrected(measured_rad - np.median(measured[is_glass]), 0)
     halo_um = float(np.exp(best.x))
-    lost = _lost_rad(measured, is_glass, halo_um * zoom / pixel_size_um)
-    restored = measured_rad + cv2.resize(lost, measured_rad.shape[::-1])
-    return Corrected(restored.astype(np.float32), halo_um)
+    local = _local_mean(measured, is_glass, halo_um * zoom / pixel_size_um, from_frames)
+    return Corrected(local.restore(measured_rad), halo_um)
 
 
-def _lost_rad(measured: Floats, is_glass: NDArray[np.bool_], halo_px: float) -> Floats:
+def _local_mean(
+    measured_rad: Floats, is_glass: NDArray[np.bool_], halo_px: float, from_frames: bool
+) -> _LocalMean:
     """Alternates: the true phase gives the local mean, and the local mean gives the true phase."""
-    lost = np.zeros_like(measured)
-    # The local mean is smoother still, so it is taken on a grid of about a third of its width.
+    size, flat = measured_rad.shape[::-1], np.zeros_like(measured_rad)
+    local = _LocalMean(flat, flat, 0)
+    # The mean is taken on a grid of about a third of its width, which is as good and far faster.
     shrink = max(int(halo_px / 3), 1)
-    small_size = [max(side // shrink, 1) for side in measured.shape[::-1]]
+    small_size = [max(side // shrink, 1) for side in size]
     for _ in range(_ROUNDS):
-        lost -= np.median((measured + lost)[is_glass][::7])
-        true_rad = np.where(is_glass, 0, measured + lost)
-        field = cv2.resize(
-            np.dstack([np.cos(true_rad), np.sin(true_rad)]),
-            small_size,
-            interpolation=cv2.INTER_AREA,
-        )
-        local = cv2.resize(cv2.GaussianBlur(field, (0, 0), halo_px / shrink), measured.shape[::-1])
-        lost = np.arctan2(local[..., 1], local[..., 0]).astype(np.float32)
-    return np.asarray(lost - np.median((measured + lost)[is_glass]), np.float32)
+        true_rad = np.where(is_glass, 0, local.restore(measured_rad))
+        light = np.dstack([np.cos(true_rad), np.sin(true_rad)])
+        small = cv2.resize(light, small_size, interpolation=cv2.INTER_AREA)
+        mean = cv2.resize(cv2.GaussianBlur(small, (0, 0), halo_px / shrink), size)
+        amplitude, phase_rad = np.hypot(*mean.T).T + 1e-3, np.arctan2(mean[..., 1], mean[..., 0])
+        unevenness = (np.mean(amplitude**2) / amplitude - amplitude) if from_frames else flat
+        local = _LocalMean(phase_rad, unevenness, local.background_rad)
+        glass_rad = float(local.restore(measured_rad)[is_glass].mean())
+        local = replace(local, background_rad=local.background_rad - glass_rad)
+    return local
 
 
 def dry_mass_pg(phase_sum_rad_um2: NDArray[np.float64], wavelength_nm: float) -> Floats:

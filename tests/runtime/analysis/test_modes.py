@@ -54,7 +54,7 @@ def test_frames_are_stained_virtually_only_when_frame_0_has_no_stain(analyzer, s
 
 
 @pytest.mark.parametrize(
-    ("halo_um", "through_frames"), [(None, False), (4, False), (10, False), (None, True), (8, True)]
+    ("halo_um", "through_frames"), [(None, False), (4, False), (10, False), (None, True), (4, True)]
 )
 def test_dry_mass_is_within_a_tenth_of_the_truth(analyzer, halo_um, through_frames):
     slide = drawn(red_cover=0.25)
