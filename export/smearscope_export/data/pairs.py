@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from smearscope.analysis.analyzer import Analyzer
 from smearscope.analysis.cells import Cells
 from smearscope.analysis.field import FieldResult, channels_of
-from smearscope.analysis.viewing import phase_inputs, read_channels
+from smearscope.analysis.viewing import read_channels
 from smearscope.errors import InputError
 from smearscope.images import decode_images, is_image_name, read_file, read_image, stained_view
 from smearscope.labels import UNIDENTIFIED
+from smearscope.optics.false_colour import phase_picture, tdr_picture
 from smearscope.optics.matching import match_fields, white_balanced
 from smearscope.optics.phase import recover_phase
 from smearscope_device.simulator.cell_art import DRAWABLE_LABELS
@@ -46,7 +47,8 @@ class Pair:
 
     def picture(self, mode: str, rng: np.random.Generator) -> NDArray[np.uint8]:
         if isinstance(self.channels, Tissue):
-            return read_channels(simulate_channels(self.channels, mode, rng)).picture
+            planes = map(np.asarray, simulate_channels(self.channels, mode, rng).values())
+            return tdr_picture(*planes) if mode == "tdr" else phase_picture(*planes)
         return self.channels[1]
 
 
@@ -109,7 +111,7 @@ def _read_pair(path: Path, colour: Path | None) -> tuple[str, NDArray[np.uint8],
     images = decode_images(read_file(path))
     if len(images) != 3:
         stained = read_channels(channels_of("cslim", images))
-        return "phase", phase_inputs(recover_phase(stained.frames)).picture, stained.picture
+        return "phase", phase_picture(recover_phase(stained.frames)), stained.picture
     if colour is None:
         raise InputError(f"there is no {path.stem}{_COLOUR_SUFFIX} image beside it")
     picture = read_channels(channels_of("tdr", images)).picture

@@ -44,7 +44,7 @@ def evaluate(analyzer: Analyzer, data_dir: Path, split: str, outside: bool, out:
     paired = [i for i in images if i.source == "pbc" or (i.source, i.label) == ("jhu", "blast")]
     for mode, title in {"phase": "Simulated phase", "tdr": "Simulated fluorescence"}.items():
         if STAINS[mode] in analyzer.bundle.files:
-            sections[title] = simulated_figures(analyzer, paired, mode)
+            sections[title] = simulated_figures(analyzer, paired[::2], mode)
     if outside:
         _log.info("Scoring the unseen labs")
         sections["Labs that training never saw"] = _unseen_labs(analyzer, data_dir, out)

@@ -27,8 +27,8 @@ SCHEDULES = {
     "classifier": Schedule(8500, 5e-4, 48),
     "outliner": Schedule(2500, 4e-3, 24),
     "stain-phase": Schedule(2000, 2e-3, 16),
-    "stain-tdr": Schedule(1000, 2e-3, 16),
-    "channel-classifier": Schedule(1800, 1e-3, 32),
+    "stain-tdr": Schedule(800, 2e-3, 16),
+    "channel-classifier": Schedule(1600, 1e-3, 32),
 }
 # These learn from pairs, which a bundle with the first three helps to make.
 PAIRED = ("stain-phase", "stain-tdr", "channel-classifier")

@@ -46,9 +46,8 @@ def read_channels(channels: Channels) -> Inputs:
             if len({plane.shape for plane in mono}) > 1:
                 shapes = ", ".join(str(plane.shape) for plane in mono)
                 raise InputError(f"transmission, DAPI and red must be one size, not {shapes}")
-            picture = tdr_picture(*mono)
-            _check_order(picture)
-            return Inputs("tdr", picture, planes=np.dstack(list(map(eight_bit, mono))))
+            _check_order(mono)
+            return Inputs("tdr", tdr_picture(*mono), planes=np.dstack(list(map(eight_bit, mono))))
     raise InputError(
         'a field has "rgb"; or "frames"; or "phase"; or "transmission", "dapi" and "red"; '
         f"not {list(channels)}"
@@ -65,13 +64,12 @@ def _mono(pixels: Pixels) -> Pixels:
     return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), pixels.dtype)
 
 
-def _check_order(picture: NDArray[np.uint8]) -> None:
-    """Cells are dark in transmission and bright in fluorescence, so dark in all of `picture`."""
-    sample = sparse_sample(picture, 20_000).astype(np.float32)
-    dapi, transmission, red = (sample - cv2.blur(sample, (25, 25))).reshape(-1, 3).T
-    for light in (dapi, red):
-        if (light * transmission).mean() < -0.2 * light.std() * transmission.std() - 1:
-            raise InputError("the channels are not in the order transmission, DAPI, red")
+def _check_order(planes: Sequence[Pixels]) -> None:
+    """Most of a transmission image is near its brightest, and most of a fluorescent one is not."""
+    levels = (np.percentile(sparse_sample(plane, 20_000), [0.5, 50, 99.5]) for plane in planes)
+    first, *others = ((middle - low) / max(high - low, 1) for low, middle, high in levels)
+    if first < 0.3 and max(others) > 0.7:
+        raise InputError("the channels are not in the order transmission, DAPI, red")
 
 
 def shows_stain(view: NDArray[np.uint8]) -> bool:
