@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 type Pixels = NDArray[np.uint8 | np.uint16]
+type Point = tuple[float, float]
 
 PHASE_STEPS = 4
+TDR_CHANNELS = ("transmission", "dapi", "red")
 
 
 class DeviceError(Exception):
@@ -17,7 +19,10 @@ class DeviceError(Exception):
 
 @dataclass(frozen=True)
 class Frame:
-    """`pixels` is height × width, or height × width × RGB. `sequence` counts exposures."""
+    """`pixels` is height × width, or height × width × RGB, and fills the range of its type.
+
+    `sequence` counts exposures. This one began no earlier than `exposed_at_s`.
+    """
 
     pixels: Pixels
     sequence: int
@@ -31,8 +36,15 @@ class Clock(Protocol):
 
 
 class Camera(Protocol):
+    @property
+    def is_triggered(self) -> bool:
+        """Whether it exposes only when `capture` asks. Otherwise it runs free."""
+
+    def lock_exposure(self, exposure_ms: float) -> float:
+        """Turns automatic exposure and white balance off. Returns the exposure that it took."""
+
     def capture(self, timeout_s: float) -> Frame | None:
-        """Triggers an exposure and returns the next frame to arrive, or None if none does."""
+        """The next frame to arrive, or None if none does."""
 
     def flush(self) -> None:
         """Discards frames that are buffered or on their way."""
@@ -40,18 +52,19 @@ class Camera(Protocol):
 
 class Slm(Protocol):
     @property
-    def settle_s(self) -> float: ...
+    def size_px(self) -> tuple[int, int]: ...
 
-    def show(self, step: int) -> None:
-        """Starts to delay the unscattered light by `step` quarter waves."""
+    def show(self, greys: NDArray[np.uint8]) -> None:
+        """Returns once the pattern is sent. The liquid crystal has yet to settle."""
 
 
-class Stage(Protocol):
-    @property
-    def travel_um(self) -> tuple[float, float]:
-        """Positions run from zero to this, along the image's x and y."""
+class XyDrive(Protocol):
+    def move_xy(self, x_um: float, y_um: float) -> Point:
+        """Returns, once at rest, the position reached."""
 
-    def move_to(self, x_um: float, y_um: float) -> tuple[float, float]:
+
+class ZDrive(Protocol):
+    def move_z(self, z_um: float) -> float:
         """Returns, once at rest, the position reached."""
 
 
@@ -59,16 +72,6 @@ class Light(Protocol):
     def switch(self, on: bool) -> None: ...
 
 
-@dataclass(frozen=True)
-class Microscope:
-    """`unvalidated` says why its results are not for patient use, or is empty."""
-
-    camera: Camera
-    slm: Slm
-    stage: Stage
-    light: Light
-    clock: Clock
-    pixel_size_um: float
-    field_size_px: tuple[int, int]
-    unvalidated: str
-    pixel_size_source: str = "given"
+class FilterWheel(Protocol):
+    def select(self, channel: str) -> None:
+        """Returns once the light path is set for one of `TDR_CHANNELS`."""
