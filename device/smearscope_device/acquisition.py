@@ -8,6 +8,8 @@ from smearscope_device.frames import FrameFault, FrameSource, sampled
 from smearscope_device.microscope import Microscope
 from smearscope_device.protocols import PHASE_STEPS, TDR_CHANNELS, DeviceError, Pixels
 
+FAULTS = ("dropped", "repeated", "late", "out_of_step", "flickering")
+
 _MOST_IMBALANCE = 0.03
 _MOST_FLICKER = 0.04
 _MOST_SLOWING = 8

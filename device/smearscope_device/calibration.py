@@ -105,7 +105,7 @@ class Calibration:
 
     @property
     def field_size_um(self) -> NDArray[np.float64]:
-        return np.array(self.field_size_px) * self.pixel_size_um
+        return np.array(self.field_size_px, np.float64) * self.pixel_size_um
 
     def corrected(self, pixels: Pixels) -> Pixels:
         return self.flat.corrected(pixels, self.steps is not None) if self.flat else pixels

@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from smearscope_device.protocols import Camera, Clock, DeviceError, Frame, Pixels
 
-FAULTS = ("dropped", "repeated", "late", "out_of_step", "flickering")
-
 _ATTEMPTS = 8
 _TIMEOUT_S = 1.0
 # No camera buffers this long. Past it, the frames' times cannot be trusted.
@@ -24,7 +22,7 @@ _ADVICE = {
 
 
 class FrameFault(Exception):
-    """One of `FAULTS`. The frames that were being taken must be taken again."""
+    """Its text names the fault. The frames that were being taken must be taken again."""
 
 
 class FrameSource:
@@ -86,12 +84,12 @@ class FrameSource:
         )
 
 
-def green(pixels: Pixels) -> Pixels:
+def green[T: np.generic](pixels: NDArray[T]) -> NDArray[T]:
     """Stained cells are darkest in green, and the SLM's steps are calibrated for it."""
     return pixels[..., 1] if pixels.ndim == 3 else pixels
 
 
-def sampled(pixels: Pixels, count: int = 20_000) -> NDArray[np.float32]:
+def sampled(pixels: Pixels | NDArray[np.float32], count: int = 20_000) -> NDArray[np.float32]:
     """An even grid of about `count` green pixels, in a row."""
     stride = max(math.isqrt(pixels.shape[0] * pixels.shape[1] // count), 1)
     return green(pixels)[::stride, ::stride].astype(np.float32).ravel()

@@ -1,57 +1,74 @@
 import itertools
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
-from smearscope_device.acquisition import acquire_frame_set
+from smearscope_device.acquisition import Acquirer, SetUpChanged
 from smearscope_device.protocols import DeviceError
+from smearscope_device.simulator.bench import SimulatorSettings
 from smearscope_device.simulator.microscope import simulated_microscope
-from smearscope_device.simulator.optics import simulate_frames
+from tests.support.devices import is_true_set
 from tests.support.smears import drawn
 
 
-def lit_microscope(faults=(), **look):
-    microscope = simulated_microscope(drawn(128, 128, (), **look), faults=iter(faults))
-    microscope.light.switch(True)
-    return microscope
+def lit(faults=(), red_cover=0.4, **settings):
+    slide = drawn(256, 128, (), red_cover=red_cover)
+    settings = SimulatorSettings(field_size_um=(25, 25), **settings)
+    microscope, seen = simulated_microscope(slide, settings, iter(faults)), []
+    microscope.devices.light.switch(True)
+    return microscope.devices, Acquirer(microscope, seen.append), seen
 
 
-def assert_true_set(microscope, tagged):
-    truth = simulate_frames(microscope.stage.in_view, np.random.default_rng(0), 1e12)
-    assert [each.slm_step for each in tagged] == [0, 1, 2, 3]
-    frames = np.array([each.frame.pixels for each in tagged])
-    assert np.abs(frames / frames.mean() - truth / np.mean(truth)).mean(axis=(1, 2, 3)).max() < 0.02
-
-
+@pytest.mark.parametrize("is_triggered", [True, False])
 @pytest.mark.parametrize("red_cover", [0, 0.4])
-def test_a_sound_camera_needs_one_attempt(red_cover):
-    microscope, seen = lit_microscope(red_cover=red_cover), []
-    assert_true_set(microscope, acquire_frame_set(microscope, seen.append))
+def test_a_sound_camera_needs_one_attempt(red_cover, is_triggered):
+    devices, acquirer, seen = lit(red_cover=red_cover, is_triggered=is_triggered)
+    for x_um in (0, 20, 10):
+        devices.stage.move_to(x_um, 0)
+        assert is_true_set(devices.camera, acquirer.images())
     assert not seen
 
 
 @pytest.mark.parametrize("place", range(4))
-@pytest.mark.parametrize("fault", ["dropped", "repeated", "late", "stale"])
+@pytest.mark.parametrize("fault", ["dropped", "repeated", "late", "stale", "dim"])
 def test_a_faulty_set_is_taken_again(fault, place):
-    microscope, seen = lit_microscope([""] * (4 + place) + [fault]), []
-    acquire_frame_set(microscope)
-    assert_true_set(microscope, acquire_frame_set(microscope, seen.append))
+    devices, acquirer, seen = lit([""] * (4 + place) + [fault])
+    acquirer.images()
+    devices.stage.move_to(20, 0)
+    assert is_true_set(devices.camera, acquirer.images())
     assert len(seen) == 1
 
 
-def test_frames_taken_before_the_slm_settles_are_refused():
-    microscope = lit_microscope()
-
-    class HastySlm:
-        settle_s = 0.0
-        show = microscope.slm.show
-
-    microscope.slm.settle_s = 0.3
-    with pytest.raises(DeviceError, match="out of step"):
-        acquire_frame_set(replace(microscope, slm=HastySlm()))
+def test_a_plain_camera_never_passes_off_the_last_field_as_this_one():
+    devices, acquirer, seen = lit(["", "stale"], has_slm=False)
+    acquirer.images()
+    devices.stage.move_to(20, 0)
+    assert is_true_set(devices.camera, acquirer.images())
+    assert seen == ["repeated"]
 
 
-def test_a_dead_camera_ends_with_the_cause():
-    with pytest.raises(DeviceError, match="dropped"):
-        acquire_frame_set(lit_microscope(itertools.repeat("dropped")))
+def test_a_slow_slm_is_given_longer():
+    devices, acquirer, seen = lit()
+    devices.slm.settle_s *= 4
+    assert is_true_set(devices.camera, acquirer.images())
+    assert set(seen) == {"out_of_step"}
+
+
+def test_an_slm_that_never_settles_ends_with_the_cause():
+    devices, acquirer, _ = lit()
+    devices.slm.settle_s = 2
+    with pytest.raises(DeviceError, match="SLM is slower"):
+        acquirer.images()
+
+
+@pytest.mark.parametrize("fault", ["dropped", "unplugged"])
+def test_a_dead_camera_ends_with_the_cause(fault):
+    with pytest.raises(DeviceError, match=fault):
+        lit(itertools.repeat(fault))[1].images()
+
+
+def test_another_resolution_is_refused():
+    microscope = simulated_microscope(drawn(128, 128, ()))
+    calibration = replace(microscope.calibration, field_size_px=(64, 64))
+    with pytest.raises(SetUpChanged, match="128 × 128"):
+        Acquirer(replace(microscope, calibration=calibration)).images()

@@ -30,8 +30,8 @@ class MicroManager:
                     raise DeviceError(f"Micro-Manager has no preset {preset!r} in group {group!r}")
 
     def require(self, kind: str) -> "MicroManager":
-        """`kind` is a property of the core: Camera, XYStage, Focus, Shutter or SLM."""
-        if not self._core.getProperty("Core", kind):
+        """`kind` is one of the core's roles: Camera, XYStage, Focus, Shutter or SLM."""
+        if not getattr(self._core, f"get{kind}Device")():
             raise DeviceError(f"the Micro-Manager configuration sets no Core-{kind} device")
         if kind == "Shutter":
             self._core.setAutoShutter(False)
@@ -101,10 +101,6 @@ class MicroManager:
             self._core.displaySLMImage(slm)
             self._core.waitForDevice(slm)
 
-    def close(self) -> None:
-        with _as_device_error():
-            self._core.unloadAllDevices()
-
     @contextmanager
     def _moving(self, device: str) -> Iterator[None]:
         with _as_device_error():
@@ -117,11 +113,15 @@ class MicroManager:
                 raise
 
 
-def loaded_core(configuration: Path, adapters: Path | None) -> CMMCorePlus:
-    with _as_device_error():
-        core = CMMCorePlus(mm_path=str(adapters) if adapters else None)
-        core.loadSystemConfiguration(configuration.absolute())
-    return core
+@contextmanager
+def loaded_core(configuration: Path, adapters: Path | None) -> Iterator[CMMCorePlus]:
+    core = CMMCorePlus(mm_path=str(adapters) if adapters else None)
+    try:
+        with _as_device_error():
+            core.loadSystemConfiguration(configuration.absolute())
+        yield core
+    finally:
+        core.unloadAllDevices()
 
 
 @contextmanager

@@ -27,9 +27,8 @@ class PylonCamera:
             present = {info.GetSerialNumber(): info for info in factory.EnumerateDevices()}
             chosen = [info for number, info in present.items() if serial in (None, number)]
             if len(chosen) != 1:
-                raise DeviceError(
-                    f"camera.serial must pick one pylon camera; found: {', '.join(present) or 'none'}"
-                )
+                found = ", ".join(present) or "none"
+                raise DeviceError(f"camera.serial must pick one pylon camera; found: {found}")
             self._camera = camera = pylon.InstantCamera(factory.CreateDevice(chosen[0]))
             camera.Open()
             if pixel_format:
@@ -45,7 +44,9 @@ class PylonCamera:
             for automatic in (camera.ExposureAuto, camera.GainAuto, camera.BalanceWhiteAuto):
                 automatic.TrySetValue("Off")
             # Older GigE models have the second name only. Both are in microseconds.
-            node = camera.ExposureTime if camera.ExposureTime.IsWritable() else camera.ExposureTimeAbs
+            node = (
+                camera.ExposureTime if camera.ExposureTime.IsWritable() else camera.ExposureTimeAbs
+            )
             node.Value = min(max(exposure_ms * 1000, node.Min), node.Max)
             return float(node.Value) / 1000
 
@@ -62,8 +63,9 @@ class PylonCamera:
                     camera.ExecuteSoftwareTrigger()
             with camera.RetrieveResult(timeout_ms, pylon.TimeoutHandling_Return) as result:
                 if result.IsValid() and result.GrabSucceeded():
-                    pixels: Pixels = np.array(self._converter.Convert(result).Array)
-                    return Frame(pixels, next(self._sequence), asked_at_s)
+                    return Frame(
+                        _pixels(self._converter.Convert(result)), next(self._sequence), asked_at_s
+                    )
         # If that frame came after all, it would pass for the next one.
         self.flush()
         return None
@@ -86,8 +88,17 @@ def _converter(pixel_format: str) -> pylon.ImageFormatConverter:
     )
     converter = pylon.ImageFormatConverter()
     converter.OutputPixelFormat = kinds[is_deep]
-    converter.OutputBitAlignment = pylon.OutputBitAlignment_MsbAligned
+    converter.OutputBitAlignment.Value = "MsbAligned"
     return converter
+
+
+def _pixels(image: pylon.PylonImage) -> Pixels:
+    """pypylon's own `Array` lacks 16-bit RGB."""
+    kind = image.GetPixelType()
+    samples = np.frombuffer(image.GetBuffer(), np.uint16 if pylon.BitDepth(kind) > 8 else np.uint8)
+    colours = () if pylon.IsMono(kind) else (3,)
+    pixels: Pixels = samples.reshape(image.GetHeight(), image.GetWidth(), *colours)
+    return pixels
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from smearscope_device.simulator.optics import complex_field, interfere
 from smearscope_device.simulator.smear import Slide
 
 SLM_SIZE_PX = (160, 120)
+_CENTRED_RING = Ring(80, 60, 30, 36)
 _BLUR_PER_DEFOCUS = 0.35
 
 
@@ -46,7 +47,7 @@ class Flaws:
     dark_share: float = 0.0
     gamma: float = 1.0
     is_mirrored: bool = False
-    ring: Ring = Ring(80, 60, 30, 36)
+    ring: Ring = _CENTRED_RING
     slm_range_rad: float = 2 * math.pi * 255 / 256
     slm_curve: float = 1.0
     stage_error_um: float = 0.0
@@ -145,11 +146,11 @@ class Bench:
     def _sharp(self) -> list[Floats]:
         if self.glow:
             return [self._window(self.glow[self.channel])]
-        transmittance = self._window(self.slide.rgb) / np.float32(255)
+        transmittance = self._window(self.slide.rgb).astype(np.float32) / 255
         if not self.settings.has_slm:
-            return [transmittance.astype(np.float32)]
+            return [transmittance]
         field = complex_field(transmittance, self._window(self.slide.phase_rad))
-        steady = (transmittance + interfere(field, math.pi)) / 2
+        steady = np.asarray((transmittance + interfere(field, math.pi)) / 2, np.float32)
         return [steady, transmittance - steady, interfere(field, math.pi / 2) - steady]
 
     def _window[T: np.generic](self, whole: NDArray[T]) -> NDArray[T]:

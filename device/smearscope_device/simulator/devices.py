@@ -162,7 +162,7 @@ class SimulatedCamera:
         if exposed_at_s >= now_s:
             return None
         self._clock.sleep(max(exposed_at_s + frame_s - now_s, 0))
-        self._last = Frame(last.pixels ^ 1, last.sequence + 1, exposed_at_s)
+        self._last = Frame(np.bitwise_xor(last.pixels, 1), last.sequence + 1, exposed_at_s)
         return self._last
 
     def _expose(self, dimming: float) -> Frame:
@@ -177,7 +177,7 @@ class SimulatedCamera:
             light = bench.intensity(turn.real, turn.imag)
             light *= np.float32(dimming * self._exposure_s / settings.exposure_s)
             if flaws.gamma != 1:
-                light = full * (light / full) ** np.float32(1 / flaws.gamma)
+                light[:] = full * (light / full) ** (1 / flaws.gamma)
             light += np.float32(flaws.dark_share * full)
             pixels = detect(light, self._rng, settings.glass_photons, settings.bits, full)
         self.exposures.append(Exposure(pixels, bench.corner_px, turn, bench.lamp * dimming))
