@@ -54,15 +54,21 @@ class AnalyzeProgress(_message.Message):
     def __init__(self, field: _Optional[_Union[_result_pb2.FieldResult, _Mapping]] = ..., result: _Optional[_Union[_result_pb2.SpecimenResult, _Mapping]] = ...) -> None: ...
 
 class StartScanRequest(_message.Message):
-    __slots__ = ("specimen_id", "target_cells")
+    __slots__ = ("specimen_id", "target_cells", "objective", "max_fields", "resume_id")
     SPECIMEN_ID_FIELD_NUMBER: _ClassVar[int]
     TARGET_CELLS_FIELD_NUMBER: _ClassVar[int]
+    OBJECTIVE_FIELD_NUMBER: _ClassVar[int]
+    MAX_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    RESUME_ID_FIELD_NUMBER: _ClassVar[int]
     specimen_id: str
     target_cells: int
-    def __init__(self, specimen_id: _Optional[str] = ..., target_cells: _Optional[int] = ...) -> None: ...
+    objective: str
+    max_fields: int
+    resume_id: str
+    def __init__(self, specimen_id: _Optional[str] = ..., target_cells: _Optional[int] = ..., objective: _Optional[str] = ..., max_fields: _Optional[int] = ..., resume_id: _Optional[str] = ...) -> None: ...
 
 class ScanStatus(_message.Message):
-    __slots__ = ("id", "state", "reason", "fields_done", "white_cells", "counts", "unvalidated")
+    __slots__ = ("id", "state", "reason", "fields_done", "white_cells", "counts", "unvalidated", "cue")
     class CountsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -77,6 +83,7 @@ class ScanStatus(_message.Message):
     WHITE_CELLS_FIELD_NUMBER: _ClassVar[int]
     COUNTS_FIELD_NUMBER: _ClassVar[int]
     UNVALIDATED_FIELD_NUMBER: _ClassVar[int]
+    CUE_FIELD_NUMBER: _ClassVar[int]
     id: str
     state: str
     reason: str
@@ -84,7 +91,8 @@ class ScanStatus(_message.Message):
     white_cells: int
     counts: _containers.ScalarMap[str, int]
     unvalidated: str
-    def __init__(self, id: _Optional[str] = ..., state: _Optional[str] = ..., reason: _Optional[str] = ..., fields_done: _Optional[int] = ..., white_cells: _Optional[int] = ..., counts: _Optional[_Mapping[str, int]] = ..., unvalidated: _Optional[str] = ...) -> None: ...
+    cue: str
+    def __init__(self, id: _Optional[str] = ..., state: _Optional[str] = ..., reason: _Optional[str] = ..., fields_done: _Optional[int] = ..., white_cells: _Optional[int] = ..., counts: _Optional[_Mapping[str, int]] = ..., unvalidated: _Optional[str] = ..., cue: _Optional[str] = ...) -> None: ...
 
 class ResultId(_message.Message):
     __slots__ = ("id",)

@@ -1,7 +1,6 @@
 """`smearscope serve`, and the commands that call it."""
 
 import json
-import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,9 +13,9 @@ from rich.table import Table
 
 from smearscope.analysis.analyzer import Analyzer
 from smearscope.cli import options
+from smearscope.cli.operating import on_stop_signals
 from smearscope.cli.terminal import FAILED, err, fail, out, plain_errors, printable
 from smearscope.records.output import as_dict
-from smearscope.scanning.config import configured_microscope
 
 # gRPC is imported where it is used, so that the other commands start sooner.
 if TYPE_CHECKING:
@@ -51,19 +50,19 @@ def serve(
     model: options.Model = None,
 ) -> None:
     """Serve analysis, scans and results over gRPC, with Prometheus metrics."""
+    from smearscope.scanning.rig import Rig
     from smearscope.service.server import Addresses, serving
 
     stop = threading.Event()
-    for stop_signal in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop_signal, lambda *_: stop.set())
-    analyzer = Analyzer(backend, model)
-    microscope = configured_microscope(config, analyzer) if config else None
     data_dir = data_dir or platformdirs.user_data_path("smearscope")
-    with serving(analyzer, Addresses(grpc, http), data_dir, microscope) as bound:
-        err.print(f"Ready: gRPC at {bound.grpc}, metrics at http://{bound.http}/metrics")
-        # Python runs a signal's handler only when this thread wakes.
-        while not stop.wait(0.5):
-            pass
+    with on_stop_signals(stop.set):
+        analyzer = Analyzer(backend, model)
+        rig = Rig(config, analyzer) if config else None
+        with serving(analyzer, Addresses(grpc, http), data_dir, rig) as bound:
+            err.print(f"Ready: gRPC at {bound.grpc}, metrics at http://{bound.http}/metrics")
+            # Python runs a signal's handler only when this thread wakes.
+            while not stop.wait(0.5):
+                pass
 
 
 def results(

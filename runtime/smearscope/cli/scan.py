@@ -1,8 +1,7 @@
 """`smearscope scan` and `smearscope demo`."""
 
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -11,16 +10,13 @@ import typer
 from smearscope.analysis.analyzer import Analyzer, check_pixel_size
 from smearscope.analysis.differential import FULL_COUNT
 from smearscope.cli import options
-from smearscope.cli.finishing import finish
+from smearscope.cli.counting import ScanOrder, count_slide, replay_scan
 from smearscope.cli.inputs import as_text
-from smearscope.cli.terminal import plain_errors, progress_bar
+from smearscope.cli.operating import Objective, confirmed_objective, plain_device_errors
+from smearscope.cli.terminal import plain_errors
 from smearscope.errors import InputError
 from smearscope.labels import GROUPS
-from smearscope.records.report import Report
-from smearscope.scanning import scan as scanning
-from smearscope.scanning.config import configured_microscope, microscope_over_image
 from smearscope.scanning.demo import demo_slide
-from smearscope_device.protocols import DeviceError, Microscope
 from smearscope_device.simulator.microscope import simulated_microscope
 
 
@@ -34,55 +30,62 @@ def demo(
     analyzer, slide = Analyzer(backend, model), demo_slide()
     placed = Counter(cell.label for cell in slide.cells)
     placed["neutrophil"] = sum(placed[label] for label in GROUPS["neutrophil"])
-    _run(analyzer, simulated_microscope(slide), "demo", 0, out, placed)
+    count_slide(analyzer, simulated_microscope(slide), ScanOrder(out, "demo", 0), placed)
 
 
 @plain_errors()
+@plain_device_errors()
 def scan(
     out: options.Out,
     config: options.Config = None,
     slide: Annotated[
         Path | None, typer.Option(metavar="IMAGE", help="Put this image on the simulator.")
     ] = None,
+    replay: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Analyse a scan that was saved raw.")
+    ] = None,
+    objective: Objective = "",
     pixel_size: options.PixelSize = None,
     target_cells: Annotated[
         int, typer.Option(min=0, help="White cells to stop at; 0 covers the whole area.")
     ] = FULL_COUNT,
+    max_fields: Annotated[
+        int, typer.Option(min=0, help="End here, even with too few white cells; 0 is no limit.")
+    ] = 0,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on with the unfinished scan in --out.")
+    ] = False,
+    save_raw: Annotated[
+        bool, typer.Option("--save-raw", help="Keep each field's images, to replay or train on.")
+    ] = False,
     specimen: options.Specimen = "",
     backend: options.Backend = "auto",
     model: options.Model = None,
 ) -> None:
-    """Scan a slide until enough white cells are counted."""
+    """Scan a slide, or follow it as it is moved by hand, until enough white cells are counted."""
+    # Imported here, so that the other commands start sooner.
+    from smearscope.scanning.config import SimulatorConfig
+    from smearscope.scanning.rig import Rig
+    from smearscope.scanning.simulation import configured_simulator
+
     check_pixel_size(pixel_size)
+    if not (config or slide or replay):
+        raise InputError("there is no camera: give --config FILE, or --slide IMAGE to simulate one")
     if config and (slide or pixel_size):
         raise InputError("--config cannot go with --slide or --pixel-size")
+    if objective and not config:
+        raise InputError("--objective needs --config")
+    if replay and (config or slide or pixel_size or resume or save_raw or max_fields):
+        raise InputError("--replay takes every field and setting from the saved scan")
     analyzer = Analyzer(backend, model)
-    if config:
-        microscope = configured_microscope(config, analyzer)
-    elif slide:
-        microscope = microscope_over_image(slide, pixel_size, analyzer)
-    else:
-        raise InputError("there is no camera: give --config FILE, or --slide IMAGE to simulate one")
-    _run(analyzer, microscope, as_text(specimen), target_cells, out)
-
-
-def _run(
-    analyzer: Analyzer,
-    microscope: Microscope,
-    specimen_id: str,
-    target_cells: int,
-    out: Path,
-    placed: Mapping[str, int] | None = None,
-) -> None:
-    out.mkdir(parents=True, exist_ok=True)
-    tally, report = analyzer.new_tally(specimen_id), Report()
-    fields = scanning.scan(microscope, analyzer.analyze_field, tally, target_cells)
-    total = len(scanning.field_positions_um(microscope))
-    # After a device fault the fields so far are written, with the cause as a flag.
-    with progress_bar() as bar, closing(fields), suppress(DeviceError):
-        try:
-            for field in bar.track(fields, total, description="Fields"):
-                report.add(field.view, field.cells, field.pixel_size_um)
-        except KeyboardInterrupt:
-            tally.stopped_early("it was interrupted")
-    finish(tally.result(), report, out, placed)
+    order = ScanOrder(out, as_text(specimen), target_cells, max_fields, resume, save_raw)
+    if replay:
+        return replay_scan(analyzer, replay, order)
+    with ExitStack() as opened:
+        if config:
+            rig = Rig(config, analyzer)
+            microscope = opened.enter_context(rig.microscope(confirmed_objective(rig, objective)))
+        else:
+            wanted = SimulatorConfig(driver="simulator", slide=str(slide), pixel_size_um=pixel_size)
+            microscope = configured_simulator(wanted, Path(), analyzer)
+        count_slide(analyzer, microscope, order)

@@ -1,29 +1,15 @@
-"""Walks a slide field by field until enough white cells are counted."""
+"""Counts a slide, field by field, until there are enough white cells."""
 
-import math
-from collections.abc import Callable, Generator, Iterator
-
-import numpy as np
+from collections.abc import Callable, Generator
 
 from smearscope.analysis.field import Field, FieldResult
 from smearscope.analysis.tally import Tally
-from smearscope_device.acquisition import acquire_frame_set
-from smearscope_device.protocols import Microscope
-
-# Wider than a white cell, so that each is whole in some field.
-_OVERLAP_UM = 26.0
-
-
-def field_positions_um(microscope: Microscope) -> list[tuple[float, float]]:
-    """Rows across the stage's whole travel, each the other way from the last."""
-    axes = []
-    for travel_um, side_px in zip(
-        microscope.stage.travel_um, microscope.field_size_px, strict=True
-    ):
-        side_um = side_px * microscope.pixel_size_um
-        step_um = max(side_um - _OVERLAP_UM, side_um / 2)
-        axes.append(np.linspace(0, travel_um, math.ceil(travel_um / step_um) + 1).tolist())
-    return [(x, y) for row, y in enumerate(axes[1]) for x in axes[0][:: -1 if row % 2 else 1]]
+from smearscope.errors import InputError
+from smearscope.scanning.by_hand import HandCount
+from smearscope.scanning.count import Controls, Count
+from smearscope.scanning.motorised import MotorisedCount
+from smearscope_device.microscope import Microscope
+from smearscope_proto.v1.result_pb2 import SpecimenResult
 
 
 def scan(
@@ -31,36 +17,36 @@ def scan(
     analyze: Callable[[Field], FieldResult],
     tally: Tally,
     target_cells: int,
-    on_fault: Callable[[str], None] = lambda fault: None,
+    controls: Controls | None = None,
 ) -> Generator[FieldResult]:
     """Adds each field to `tally` and yields it. A target of 0 covers the whole area.
 
-    Closing the generator stops the scan. The lamp goes off however it ends.
+    Closing the generator stops the scan. The lamp goes off however it ends. Raises DeviceError
+    if the devices fail, and InputError if a scan to be resumed is not of this slide.
     """
-    microscope.light.switch(True)
+    controls, stage = controls or Controls(), microscope.devices.stage
+    tally.calibration = microscope.calibration.name
     try:
-        for field in _acquire_fields(microscope, on_fault):
-            result = analyze(field)
-            tally.add(result)
-            yield result
-            if 0 < target_cells <= tally.white_cells:
-                return
+        count = Count(microscope, analyze, tally, target_cells, controls)
+        with microscope.devices.lit():
+            yield from (MotorisedCount(count, stage) if stage else HandCount(count)).fields()
     except Exception as error:
         tally.stopped_early(str(error))
         raise
-    finally:
-        microscope.light.switch(False)
+    if controls.cancelled.is_set() and not count.is_done:
+        tally.stopped_early("it was cancelled")
 
 
-def _acquire_fields(microscope: Microscope, on_fault: Callable[[str], None]) -> Iterator[Field]:
-    for target_um in field_positions_um(microscope):
-        x_um, y_um = microscope.stage.move_to(*target_um)
-        frames = [tagged.frame.pixels for tagged in acquire_frame_set(microscope, on_fault)]
-        yield Field(
-            {"frames": frames},
-            microscope.pixel_size_um,
-            microscope.pixel_size_source,
-            position_um=(x_um, y_um),
-            source=f"x {x_um:.0f} µm, y {y_um:.0f} µm",
-            unvalidated=microscope.unvalidated,
-        )
+def check_resumable(
+    saved: SpecimenResult, specimen_id: str, microscope: Microscope, model_version: str
+) -> None:
+    """One result names one specimen, calibration and model, so they must not change half way."""
+    for what, before, now in (
+        ("specimen", saved.specimen_id, specimen_id or saved.specimen_id),
+        ("calibration", saved.provenance.calibration, microscope.calibration.name),
+        ("model", saved.provenance.model_version, model_version),
+    ):
+        if before != now:
+            raise InputError(f"the saved scan's {what} is {before!r}, and this one's is {now!r}")
+    if not all(field.HasField("position") for field in saved.fields if field.status == "ok"):
+        raise InputError("that result is not a scan's: its fields have no positions")

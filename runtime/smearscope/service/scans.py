@@ -3,10 +3,14 @@
 import logging
 import threading
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
+from dataclasses import replace
 
 from smearscope.analysis.field import FieldResult
 from smearscope.analysis.tally import Tally
+from smearscope.errors import InputError
+from smearscope.scanning.count import Controls, Cue
+from smearscope_device.acquisition import SetUpChanged
 from smearscope_device.protocols import DeviceError
 from smearscope_proto.v1.service_pb2 import ScanStatus
 
@@ -15,21 +19,25 @@ _WATCHER_CHECK_S = 1.0
 
 
 class RunningScan:
-    """Plays `fields`, then calls `save` however the scan ended. Its status ends after that."""
+    """Plays `scan`, then closes `devices` and calls `save`. Its status ends after that."""
 
     def __init__(
         self,
-        fields: Generator[FieldResult],
+        scan: Callable[[Controls], Generator[FieldResult]],
+        controls: Controls,
         tally: Tally,
         unvalidated: str,
         save: Callable[[Tally], object],
+        devices: ExitStack,
     ) -> None:
         self._tally, self._unvalidated = tally, unvalidated
         self._changed = threading.Condition()
-        self._cancelled = threading.Event()
-        self._fields_done = 0
+        self._cancelled = controls.cancelled
+        self._fields_done = len(controls.resumed.fields) if controls.resumed else 0
+        self._cue = ""
         self._publish("running")
-        self._thread = threading.Thread(target=self._run, args=(fields, save), name="scan")
+        fields = scan(replace(controls, on_cue=self._show_cue))
+        self._thread = threading.Thread(target=self._run, args=(fields, save, devices), name="scan")
         self._thread.start()
 
     def cancel(self) -> ScanStatus:
@@ -46,24 +54,29 @@ class RunningScan:
             if self.status is not sent:
                 yield (sent := self.status)
 
-    def _run(self, fields: Generator[FieldResult], save: Callable[[Tally], object]) -> None:
-        state, reason = "done", ""
+    def _run(
+        self, fields: Generator[FieldResult], save: Callable[[Tally], object], devices: ExitStack
+    ) -> None:
         try:
             try:
-                with closing(fields):
+                with devices, closing(fields):
                     for _ in fields:
                         self._fields_done += 1
                         self._publish("running")
-                        if self._cancelled.is_set():
-                            state = "cancelled"
-                            self._tally.stopped_early("it was cancelled")
-                            break
             finally:
                 save(self._tally)
+        except SetUpChanged as change:
+            self._publish("paused", str(change))
         except Exception as error:  # A watcher must always see the scan end.
-            _log.error("The scan failed: %s", error, exc_info=not isinstance(error, DeviceError))
-            state, reason = "failed", str(error)
-        self._publish(state, reason)
+            is_expected = isinstance(error, DeviceError | InputError)
+            _log.error("The scan failed: %s", error, exc_info=not is_expected)
+            self._publish("failed", str(error))
+        else:
+            self._publish("cancelled" if self._cancelled.is_set() else "done")
+
+    def _show_cue(self, cue: Cue, detail: str) -> None:
+        self._cue = cue
+        self._publish("running", detail)
 
     def _publish(self, state: str, reason: str = "") -> None:
         with self._changed:
@@ -71,6 +84,7 @@ class RunningScan:
                 id=self._tally.id,
                 state=state,
                 reason=reason,
+                cue=self._cue,
                 fields_done=self._fields_done,
                 white_cells=self._tally.white_cells,
                 counts=self._tally.counts,

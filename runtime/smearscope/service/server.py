@@ -17,9 +17,10 @@ from smearscope.analysis.analyzer import Analyzer
 from smearscope.errors import InputError
 from smearscope.records.store import ResultStore
 from smearscope.scanning.demo import self_test
+from smearscope.scanning.rig import Rig
 from smearscope.service.messages import MAX_REQUEST_BYTES
 from smearscope.service.servicer import Servicer
-from smearscope_device.protocols import Microscope
+from smearscope_device.microscope import Microscope
 from smearscope_proto.v1 import service_pb2, service_pb2_grpc
 
 SERVICE_NAME = service_pb2.DESCRIPTOR.services_by_name["Smearscope"].full_name
@@ -37,7 +38,10 @@ class Addresses:
 
 @contextmanager
 def serving(
-    analyzer: Analyzer, wanted: Addresses, data_dir: Path, microscope: Microscope | None = None
+    analyzer: Analyzer,
+    wanted: Addresses,
+    data_dir: Path,
+    microscope: Rig | Microscope | None = None,
 ) -> Iterator[Addresses]:
     """Gives the bound addresses once the self-test has passed. Port 0 takes a free one."""
     grpc_host, grpc_port = _loopback(wanted.grpc)

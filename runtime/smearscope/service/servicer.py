@@ -3,7 +3,8 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import grpc
 
@@ -13,11 +14,14 @@ from smearscope.analysis.field import Field, FieldResult
 from smearscope.analysis.tally import Tally
 from smearscope.errors import BackendError, InputError
 from smearscope.records.store import ResultStore
-from smearscope.scanning.scan import scan
+from smearscope.scanning.count import Controls
+from smearscope.scanning.rig import Rig
+from smearscope.scanning.scan import check_resumable, scan
 from smearscope.service.messages import checked_text, field_of
 from smearscope.service.metrics import Metrics
 from smearscope.service.scans import RunningScan
-from smearscope_device.protocols import Microscope
+from smearscope_device.microscope import Microscope
+from smearscope_device.protocols import DeviceError
 from smearscope_proto.v1 import service_pb2 as pb
 from smearscope_proto.v1.result_pb2 import SpecimenResult
 from smearscope_proto.v1.service_pb2_grpc import SmearscopeServicer
@@ -31,13 +35,13 @@ type Context = grpc.ServicerContext
 
 class Servicer(SmearscopeServicer):
     def __init__(
-        self, analyzer: Analyzer, store: ResultStore, microscope: Microscope | None
+        self, analyzer: Analyzer, store: ResultStore, microscope: Rig | Microscope | None
     ) -> None:
         self.metrics = Metrics(analyzer.provenance())
         self.metrics.queue_depth.set_function(lambda: self._queue_depth)
         self.is_ready = False
         self._analyzer, self._store, self._microscope = analyzer, store, microscope
-        self._lock = threading.Lock()
+        self._lock, self._starting = threading.Lock(), threading.Lock()
         self._queue_depth = 0
         self._scans: dict[str, RunningScan] = {}
 
@@ -74,7 +78,8 @@ class Servicer(SmearscopeServicer):
                 yield pb.AnalyzeProgress(result=self._save(tally))
 
     def StartScan(self, request: pb.StartScanRequest, context: Context) -> pb.ScanStatus:
-        with _statuses(context), self._lock:
+        # Homing a stage takes a while, and other calls must not wait for it.
+        with _statuses(context), self._starting, ExitStack() as opened:
             if (microscope := self._microscope) is None:
                 context.abort(
                     grpc.StatusCode.FAILED_PRECONDITION,
@@ -82,10 +87,23 @@ class Servicer(SmearscopeServicer):
                 )
             if any(each.status.state == "running" for each in self._scans.values()):
                 context.abort(grpc.StatusCode.FAILED_PRECONDITION, "a scan is already running")
-            tally = self._new_tally(request.specimen_id, context)
+            saved = self._stored(request.resume_id, context, True) if request.resume_id else None
+            tally = self._new_tally(saved.specimen_id if saved else request.specimen_id, context)
+            if isinstance(microscope, Rig):
+                objective = checked_text(request.objective, "objective")
+                microscope = opened.enter_context(microscope.microscope(objective))
+            if saved:
+                version = self._analyzer.bundle.version
+                check_resumable(saved, request.specimen_id, microscope, version)
             target = request.target_cells if request.HasField("target_cells") else FULL_COUNT
-            fields = scan(microscope, self._analyze, tally, target, self.metrics.record_fault)
-            running = RunningScan(fields, tally, microscope.unvalidated, self._save)
+            running = RunningScan(
+                partial(scan, microscope, self._analyze, tally, target),
+                Controls(request.max_fields, saved, on_fault=self.metrics.record_fault),
+                tally,
+                microscope.devices.unvalidated,
+                self._save,
+                opened.pop_all(),
+            )
             self._scans = {tally.id: running}
             return running.status
 
@@ -124,7 +142,7 @@ class Servicer(SmearscopeServicer):
 
     def stop(self) -> None:
         """Refuses new work, and saves a running scan."""
-        with self._lock:
+        with self._starting:
             self.is_ready = False
         for running in self._scans.values():
             running.cancel()
@@ -178,6 +196,8 @@ def _statuses(context: Context) -> Iterator[None]:
         yield
     except InputError as error:
         context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+    except DeviceError as error:
+        context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
     except BackendError as error:
         context.abort(grpc.StatusCode.INTERNAL, str(error))
     except sqlite3.Error as error:

@@ -11,11 +11,13 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 from prometheus_client.parser import text_string_to_metric_families
 
 from smearscope import BackendError, InputError
+from smearscope.scanning.rig import Rig
 from smearscope.service import server as server_module
 from smearscope.service.client import Client
 from smearscope.service.messages import analyze_request
 from smearscope.service.server import SERVICE_NAME, Addresses, serving
 from smearscope.service.servicer import QUEUE_CAPACITY
+from smearscope_device.simulator.hand import Stop, hand_driven_microscope
 from smearscope_device.simulator.microscope import simulated_microscope
 from smearscope_device.simulator.optics import complex_field, simulate_frames
 from smearscope_proto.v1 import service_pb2 as pb
@@ -163,6 +165,38 @@ def test_a_scan_can_be_watched_and_cancelled(analyzer, tmp_path):
         assert "already running" in failure(client.stub.StartScan, pb.StartScanRequest())
         assert client.stub.CancelScan(scan).state == "cancelled"
         assert client.stub.GetResult(scan).flags[0].name == "stopped_early"
+
+
+def last_status(client, **request):
+    scan = pb.ResultId(id=client.stub.StartScan(pb.StartScanRequest(**request)).id)
+    return list(client.stub.WatchScan(scan))[-1]
+
+
+def test_a_stored_scan_can_be_resumed(analyzer, tmp_path):
+    microscope = simulated_microscope(drawn(1900, 500, WHITE_CELLS * 3))
+    with serving(analyzer, FREE_PORTS, tmp_path, microscope) as bound, Client(bound.grpc) as client:
+        first = last_status(client, specimen_id="A7", max_fields=1)
+        rest = last_status(client, resume_id=first.id)
+        assert (first.fields_done, rest.fields_done, rest.white_cells) == (1, 3, 15)
+        assert client.stub.GetCounts(pb.ResultId(id=rest.id)).specimen_id == "A7"
+        other = pb.StartScanRequest(specimen_id="B9", resume_id=first.id)
+        assert "specimen is 'A7'" in failure(client.stub.StartScan, other)
+
+
+def test_a_hand_driven_count_sends_its_cues(analyzer, slide, tmp_path):
+    microscope = hand_driven_microscope(slide, [Stop(1, 1)], (100, 100))
+    with serving(analyzer, FREE_PORTS, tmp_path, microscope) as bound, Client(bound.grpc) as client:
+        last = last_status(client, target_cells=3)
+    assert (last.state, last.cue, last.white_cells) == ("done", "done", 5)
+
+
+def test_a_real_microscope_needs_its_objective_named(analyzer, tmp_path):
+    (tmp_path / "rig.toml").write_text('[camera]\ndriver = "v4l2"\nsize_px = [640, 480]')
+    rig = Rig(tmp_path / "rig.toml", analyzer)
+    with serving(analyzer, FREE_PORTS, tmp_path, rig) as bound, Client(bound.grpc) as client:
+        assert "name the objective" in failure(client.stub.StartScan, pb.StartScanRequest())
+        named = pb.StartScanRequest(objective="40x")
+        assert "has no calibration" in failure(client.stub.StartScan, named)
 
 
 @pytest.mark.parametrize("address", ["0.0.0.0:0", "127.0.0.1", "nonsense:x"])

@@ -1,0 +1,51 @@
+"""What the commands that drive a microscope ask of its operator, and how they stop."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from smearscope.cli.inputs import as_text
+from smearscope.cli.terminal import FAILED, fail, printable
+from smearscope_device.protocols import DeviceError
+
+if TYPE_CHECKING:
+    from smearscope.scanning.rig import Rig
+
+Objective = Annotated[
+    str, typer.Option(metavar="NAME", help="The objective that is in place, such as 100x.")
+]
+
+
+def confirmed_objective(rig: "Rig", given: str) -> str:
+    """Software cannot see the turret, so there is no default, not even when only one is known."""
+    known = rig.calibrations.objectives()
+    if not given and rig.needs_objective and known and sys.stdin.isatty():
+        given = typer.prompt(printable(f"Which objective is in place ({', '.join(known)})"))
+    return as_text(given).strip()
+
+
+@contextmanager
+def on_stop_signals(stop: Callable[[], None]) -> Iterator[None]:
+    """Python's own answer to SIGTERM and SIGHUP is to die at once, which leaves the lamp on."""
+    wanted = [signal.SIGINT, signal.SIGTERM]
+    # Under nohup, a closed terminal is no reason to stop.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        wanted.append(signal.SIGHUP)
+    before = {each: signal.signal(each, lambda *_: stop()) for each in wanted}
+    try:
+        yield
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
+
+
+@contextmanager
+def plain_device_errors() -> Iterator[None]:
+    try:
+        yield
+    except DeviceError as error:
+        raise fail(str(error), FAILED) from error

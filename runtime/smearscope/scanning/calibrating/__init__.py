@@ -1,0 +1,1 @@
+"""Measures what a scan must know about one objective on one microscope."""

@@ -1,0 +1,37 @@
+"""Writing that survives a power cut, and never destroys earlier work."""
+
+import itertools
+import logging
+import os
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from smearscope.errors import InputError, invalid_file
+
+_log = logging.getLogger(__name__)
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    part = path.with_name(f".{path.name}.part")
+    with part.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    part.replace(path)
+
+
+def move_aside(path: Path) -> None:
+    if path.exists():
+        names = (path.with_name(f"earlier-{number}-{path.name}") for number in itertools.count(1))
+        aside = path.rename(next(name for name in names if not name.exists()))
+        _log.warning("The earlier %s was moved to %s", path.name, aside)
+
+
+def read_record[T: BaseModel](path: Path, kind: type[T]) -> T:
+    try:
+        return kind.model_validate_json(path.read_text("utf-8-sig"))
+    except ValidationError as error:
+        raise invalid_file(path, error) from error
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"cannot read {path}: {error}") from error

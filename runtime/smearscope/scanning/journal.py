@@ -1,0 +1,71 @@
+"""DIR/unfinished: each field as it is counted, so that even a power cut loses none."""
+
+import itertools
+import shutil
+from pathlib import Path
+from typing import Literal
+
+import cv2
+import numpy as np
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from smearscope.analysis.field import FieldResult
+from smearscope.errors import InputError
+from smearscope.images import read_image, stained_view
+from smearscope.scanning.files import move_aside, read_record, write_whole
+from smearscope_proto.v1 import result_pb2
+
+
+class JournalHeader(BaseModel):
+    format_version: Literal[1] = 1
+    specimen_id: str
+    calibration: str
+    model_version: str
+
+
+class Journal:
+    """NNNNN.pb is a `FieldResult` message, and NNNNN.jpg its view, for the report."""
+
+    def __init__(self, out: Path) -> None:
+        self._folder, self._fields = out / "unfinished", 0
+
+    def begin(self, header: JournalHeader) -> None:
+        move_aside(self._folder)
+        self._folder.mkdir(parents=True)
+        write_whole(self._folder / "scan.json", header.model_dump_json().encode())
+
+    def add(self, result: FieldResult) -> None:
+        self._fields = number = self._fields + 1
+        if result.view is not None:
+            _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(result.view, cv2.COLOR_RGB2BGR))
+            write_whole(self._path(number, "jpg"), jpeg.tobytes())
+        result.write_to(message := result_pb2.FieldResult())
+        write_whole(self._path(number, "pb"), message.SerializeToString())
+
+    def saved(self) -> result_pb2.SpecimenResult:
+        """What a resumed scan needs of the result so far. New fields are added after it."""
+        if not self._folder.is_dir():
+            raise InputError(f"{self._folder.parent} holds no unfinished scan to resume")
+        header = read_record(self._folder / "scan.json", JournalHeader)
+        saved = result_pb2.SpecimenResult(specimen_id=header.specimen_id)
+        saved.provenance.calibration = header.calibration
+        saved.provenance.model_version = header.model_version
+        for path in itertools.takewhile(Path.exists, map(self._path, itertools.count(1))):
+            try:
+                saved.fields.add().ParseFromString(path.read_bytes())
+            except DecodeError as error:
+                raise InputError(f"{path} is damaged: delete it to resume from there") from error
+        self._fields = len(saved.fields)
+        return saved
+
+    def view(self, number: int) -> NDArray[np.uint8] | None:
+        path = self._path(number, "jpg")
+        return stained_view(read_image(path)) if path.exists() else None
+
+    def discard(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _path(self, number: int, suffix: str = "pb") -> Path:
+        return self._folder / f"{number:05}.{suffix}"

@@ -1,0 +1,70 @@
+"""The simulator, as a microscope's file or `--slide` asks for it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from smearscope.analysis.analyzer import Analyzer
+from smearscope.errors import InputError
+from smearscope.images import read_image, stained_view
+from smearscope.scanning.calibrating.procedure import Subject
+from smearscope.scanning.config import SimulatorConfig
+from smearscope.scanning.demo import demo_slide
+from smearscope_device.microscope import Microscope
+from smearscope_device.simulator.bench import USUAL_FLAWS, Bench, SimulatorSettings
+from smearscope_device.simulator.hand import hand_driven_microscope, wandering
+from smearscope_device.simulator.microscope import simulated_microscope
+from smearscope_device.simulator.slides import bare_glass, stage_micrometer
+from smearscope_device.simulator.smear import Slide, slide_from_image
+
+
+def configured_simulator(config: SimulatorConfig, folder: Path, analyzer: Analyzer) -> Microscope:
+    if config.slide is None:
+        slide = demo_slide()
+    else:
+        slide = _slide_from_file(folder / config.slide, config.pixel_size_um, analyzer)
+    settings = SimulatorSettings(has_slm=config.mode == "cslim", has_focus=config.flawed)
+    if config.mode == "hand":
+        size_um = np.array(slide.phase_rad.shape[::-1]) * slide.pixel_size_um
+        field_um = np.minimum(settings.field_size_um, size_um)
+        stops = wandering(
+            (size_um - field_um).tolist(), field_um.tolist(), np.random.default_rng(0)
+        )
+        microscope = hand_driven_microscope(slide, stops, tuple(field_um))
+    else:
+        microscope = simulated_microscope(
+            slide,
+            settings,
+            flaws=USUAL_FLAWS if config.flawed else None,
+            glow=None,
+        )
+    if config.slide is None or config.pixel_size_um:
+        return microscope
+    estimated = replace(microscope.calibration, pixel_size_source="estimated")
+    return replace(microscope, calibration=estimated)
+
+
+class SlideChanger:
+    """Does on the simulator what an operator is asked to do while calibrating."""
+
+    def __init__(self, bench: Bench, micrometer_um: float | None) -> None:
+        self._bench, self._smear, self._micrometer_um = bench, bench.slide, micrometer_um
+        self._glow = bench.glow
+
+    def present(self, subject: Subject) -> None:
+        size_um = self._smear.pixel_size_um
+        self._bench.glow = self._glow if subject == "smear" else None
+        if subject == "smear":
+            self._bench.put(self._smear)
+        elif subject == "micrometer" and self._micrometer_um:
+            self._bench.put(stage_micrometer(self._smear, self._micrometer_um))
+        else:
+            self._bench.put(bare_glass(size_um) if subject == "glass" else bare_glass(size_um, 0))
+
+
+def _slide_from_file(path: Path, pixel_size_um: float | None, analyzer: Analyzer) -> Slide:
+    rgb = stained_view(read_image(path))
+    if (size_um := pixel_size_um or analyzer.estimate_pixel_size_um(rgb)) is None:
+        raise InputError(f"{path}: too few red cells to estimate the pixel size; give it")
+    return slide_from_image(rgb, size_um)
