@@ -14,7 +14,7 @@ type Matrix = tuple[Point, Point]
 
 ALIGNED: Matrix = ((1.0, 0.0), (0.0, 1.0))
 # Bare glass after correction. Sixteen bits leave room for shifted frames, four times as bright.
-_GLASS_8_BITS, _GLASS_16_BITS = 235, 15_000
+_GLASS_8_BITS, _GLASS_16_BITS = 235, 14_000
 
 
 @dataclass(frozen=True)

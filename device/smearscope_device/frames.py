@@ -47,13 +47,13 @@ class FrameSource:
         wait_s = _TIMEOUT_S + 2 * self._exposure_ms / 1000
         while frame := self._camera.capture(wait_s):
             last, self._last = self._last, frame
-            if last and _is_repeat(frame, last):
-                raise FrameFault("repeated")
-            if frame.exposed_at_s >= asked_at_s:
+            is_repeat = last is not None and _is_repeat(frame, last)
+            if frame.exposed_at_s >= asked_at_s and not is_repeat:
                 return frame.pixels
+            # A free-running camera's old and doubled frames are only passed over.
             waited_s = self._clock.monotonic() - asked_at_s
             if self._camera.is_triggered or waited_s > _LONGEST_BACKLOG_S + wait_s:
-                raise FrameFault("late")
+                raise FrameFault("repeated" if is_repeat else "late")
         raise FrameFault("dropped")
 
     def next_frame(self) -> Frame:

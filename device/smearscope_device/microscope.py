@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Literal
 
 from smearscope_device.calibration import Calibration
 from smearscope_device.motion import Focus, Stage
@@ -28,6 +29,10 @@ class Devices:
     filters: FilterWheel | None = None
     fluorescence_ms: Mapping[str, float] = field(default_factory=dict)
     unvalidated: str = ""
+
+    @property
+    def mode(self) -> Literal["brightfield", "cslim", "tdr"]:
+        return "cslim" if self.slm else "tdr" if self.filters else "brightfield"
 
     @contextmanager
     def lit(self) -> Iterator[None]:

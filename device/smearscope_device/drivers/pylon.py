@@ -95,10 +95,9 @@ def _converter(pixel_format: str) -> pylon.ImageFormatConverter:
 def _pixels(image: pylon.PylonImage) -> Pixels:
     """pypylon's own `Array` lacks 16-bit RGB."""
     kind = image.GetPixelType()
-    samples = np.frombuffer(image.GetBuffer(), np.uint16 if pylon.BitDepth(kind) > 8 else np.uint8)
+    samples: Pixels = np.frombuffer(image.GetBuffer(), f"u{pylon.BitDepth(kind) // 8}")
     colours = () if pylon.IsMono(kind) else (3,)
-    pixels: Pixels = samples.reshape(image.GetHeight(), image.GetWidth(), *colours)
-    return pixels
+    return samples.reshape((image.GetHeight(), image.GetWidth(), *colours))
 
 
 @contextmanager

@@ -146,7 +146,7 @@ class Bench:
     def _sharp(self) -> list[Floats]:
         if self.glow:
             return [self._window(self.glow[self.channel])]
-        transmittance = self._window(self.slide.rgb).astype(np.float32) / 255
+        transmittance = np.asarray(self._window(self.slide.rgb) / np.float32(255), np.float32)
         if not self.settings.has_slm:
             return [transmittance]
         field = complex_field(transmittance, self._window(self.slide.phase_rad))

@@ -5,9 +5,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import typer
-from numpy.typing import NDArray
 from PIL import Image
 
 from smearscope.analysis.analyzer import Analyzer
@@ -18,7 +16,7 @@ from smearscope.cli.operating import on_stop_signals
 from smearscope.cli.terminal import err, printable, progress_bar
 from smearscope.errors import BackendError
 from smearscope.records.report import Report
-from smearscope.scanning.count import Controls, Cue
+from smearscope.scanning.count import Analysed, Controls, Cue
 from smearscope.scanning.files import move_aside
 from smearscope.scanning.journal import Journal, JournalHeader
 from smearscope.scanning.overview import OVERVIEW, Overview
@@ -26,7 +24,7 @@ from smearscope.scanning.raw import RawWriter, read_raw_scan, replay
 from smearscope.scanning.scan import check_resumable, scan
 from smearscope_device.acquisition import SetUpChanged
 from smearscope_device.microscope import Microscope
-from smearscope_device.protocols import DeviceError, Pixels, Point
+from smearscope_device.protocols import DeviceError
 from smearscope_proto.v1.result_pb2 import Cell
 
 _CUE_STYLES = {"go on": "bold green", "done": "bold green"}
@@ -46,16 +44,11 @@ class _Pictures:
     def __init__(self) -> None:
         self.report, self._overview = Report(), Overview()
 
-    def add(
-        self,
-        view: NDArray[np.uint8] | None,
-        cells: Sequence[Cell],
-        pixel_size_um: float,
-        corner_um: Point | None,
-    ) -> None:
-        self.report.add(view, cells, pixel_size_um)
-        if view is not None and corner_um and pixel_size_um:
-            self._overview.add(view, corner_um, pixel_size_um)
+    def add(self, result: FieldResult, saved_cells: Sequence[Cell] = ()) -> None:
+        view, size_um = result.view, result.pixel_size_um
+        self.report.add(view, saved_cells or result.cells, size_um, result.false_colour)
+        if view is not None and result.position_um and size_um:
+            self._overview.add(view, result.position_um, size_um)
 
     def write_overview(self, out: Path) -> None:
         move_aside(out / OVERVIEW)
@@ -75,8 +68,7 @@ def count_slide(
         check_resumable(saved, specimen_id, microscope, version)
         specimen_id = saved.specimen_id
         for number, old in enumerate(saved.fields, 1):
-            corner_um = (old.position.x_um, old.position.y_um) if old.HasField("position") else None
-            pictures.add(journal.view(number), old.cells, old.pixel_size_um, corner_um)
+            pictures.add(journal.pictured(number, old), old.cells)
     else:
         name = microscope.calibration.name
         journal.begin(
@@ -85,11 +77,11 @@ def count_slide(
     so_far = len(saved.fields) if saved else 0
     raw = RawWriter(order.out, microscope, specimen_id, so_far) if order.save_raw else None
 
-    def keep(images: Sequence[Pixels], result: FieldResult) -> None:
-        pictures.add(result.view, result.cells, result.pixel_size_um, result.position_um)
+    def keep(field: Analysed) -> None:
+        pictures.add(field.result)
         if raw:
-            raw.add(images, result)
-        journal.add(result)
+            raw.add(field)
+        journal.add(field.result)
 
     def show_cue(cue: Cue, detail: str) -> None:
         # The technician's eyes are on the eyepieces.
@@ -98,7 +90,7 @@ def count_slide(
         err.print(line.strip(), style=_CUE_STYLES.get(cue, "bold yellow"))
 
     tally = analyzer.new_tally(specimen_id)
-    controls = Controls(order.max_fields, saved, on_cue=show_cue, on_images=keep)
+    controls = Controls(order.max_fields, saved, on_cue=show_cue, on_field=keep)
     fields = scan(microscope, analyzer.analyze_field, tally, order.target_cells, controls)
     # After a fault the fields so far are written, with the cause as a flag.
     with on_stop_signals(controls.cancelled.set), suppress(DeviceError, BackendError, OSError):
@@ -126,7 +118,7 @@ def replay_scan(analyzer: Analyzer, source: Path, order: ScanOrder) -> None:
 
     def pictured() -> Generator[FieldResult]:
         for result in replay(source, analyzer.analyze_field, tally):
-            pictures.add(result.view, result.cells, result.pixel_size_um, result.position_um)
+            pictures.add(result)
             yield result
 
     _follow(pictured(), tally, 0)

@@ -43,12 +43,10 @@ class HandCount:
             while not count.is_done:
                 if (view := next(views, None)) is None:
                     return
-                try:
-                    if isinstance(view, SetUpChanged):
-                        raise view
+                if isinstance(view, SetUpChanged):
+                    self._cue("paused", str(view))
+                else:
                     yield from self._consider(view)
-                except SetUpChanged as change:
-                    self._cue("paused", str(change))
         self._cue("done", "")
 
     def _consider(self, view: View) -> Iterator[FieldResult]:
@@ -56,16 +54,18 @@ class HandCount:
         if self._placed and _is_same_place(view, self._placed[0]):
             self._cue(*self._go_on())
             return
-        field = count.analysed([view.pixels], f"video, field {count.mosaic.fields + 1}")
+        field = count.analysed([view.pixels], "video")
+        if field.is_off_scale or not view.is_still:
+            self._advise(field)
+            return
         # A place that never came right is listed once, when the technician has left it.
         unfit, self._unfit = self._unfit, None
         if unfit and not _is_same_place(view, unfit[0]):
             yield count.add(unfit[1], None)
-            field.result.source = f"video, field {count.mosaic.fields + 1}"
+        field.result.source = f"video, field {count.mosaic.fields + 1}"
         if field.result.status != "ok":
             self._unfit = None if self._must_match else (view, field)
-            reason = field.result.reason
-            self._cue(_CUES.get(reason.partition(":")[0], self._go_on()[0]), reason)
+            self._advise(field)
             return
         stars = stars_of(field.result)
         corner_um, matches = self._locate(view, stars)
@@ -94,6 +94,11 @@ class HandCount:
             narrow = [] if near else mosaic.near(stars, corner_um)
             return corner_um, matches + [match for match in narrow if match.tile not in found]
         return mosaic.new_island_um() if tracked_um is None else tracked_um, []
+
+    def _advise(self, field: Analysed) -> None:
+        reason = field.result.reason or "hold the slide still"
+        cue = _CUES.get(reason.partition(":")[0], self._go_on()[0])
+        self._cue("paused" if field.is_off_scale else cue, reason)
 
     def _go_on(self) -> tuple[Cue, str]:
         if self._must_match:

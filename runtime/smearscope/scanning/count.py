@@ -3,20 +3,19 @@
 import statistics
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
-from smearscope.analysis.field import Channels, Field, FieldResult
+from smearscope.analysis.field import Field, FieldResult, channels_of
 from smearscope.analysis.tally import Tally
 from smearscope.scanning.constellation import Vector
 from smearscope.scanning.looks import brightness, cover
 from smearscope.scanning.mosaic import Match, Mosaic
-from smearscope_device.acquisition import SetUpChanged
 from smearscope_device.frames import sampled
 from smearscope_device.microscope import Microscope
-from smearscope_device.protocols import PHASE_STEPS, TDR_CHANNELS, Pixels
+from smearscope_device.protocols import Pixels
 from smearscope_proto.v1 import result_pb2
 
 type Cue = Literal["go on", "refocus", "too thick", "paused", "done"]
@@ -25,13 +24,28 @@ type Cue = Literal["go on", "refocus", "too thick", "paused", "done"]
 _MOST_SCALE_CHANGE = 1.17
 _TELLING_RED_CELLS = 15
 _MOST_COVER = 0.8
+# As the quality gate words it.
+_OFF_SCALE = "wrong pixel size"
+
+
+@dataclass(frozen=True)
+class Analysed:
+    """A field's corrected images and result. `refusal` is why the scan would not count it."""
+
+    images: list[Pixels]
+    result: FieldResult
+    refusal: str = ""
+
+    @property
+    def is_off_scale(self) -> bool:
+        return self.result.reason.startswith(_OFF_SCALE)
 
 
 @dataclass(frozen=True)
 class Controls:
     """`resumed` is the result so far of a count to go on with. `max_fields` of 0 is no limit.
 
-    `on_cue` gets a cue and its detail. `on_images` gets each listed field's corrected images.
+    `on_cue` gets a cue and its detail, and `on_field` each field that is listed in the result.
     """
 
     max_fields: int = 0
@@ -39,13 +53,7 @@ class Controls:
     cancelled: threading.Event = field(default_factory=threading.Event)
     on_fault: Callable[[str], None] = lambda fault: None
     on_cue: Callable[[Cue, str], None] = lambda cue, detail: None
-    on_images: Callable[[Sequence[Pixels], FieldResult], None] = lambda images, result: None
-
-
-@dataclass(frozen=True)
-class Analysed:
-    images: list[Pixels]
-    result: FieldResult
+    on_field: Callable[[Analysed], None] = lambda field: None
 
 
 class Count:
@@ -69,27 +77,25 @@ class Count:
         return has_target or 0 < self.controls.max_fields <= self.mosaic.fields
 
     def analysed(self, raw: Sequence[Pixels], source: str) -> Analysed:
-        """Raises SetUpChanged if the red cells show that the objective is another."""
-        calibration = self.microscope.calibration
-        images = [calibration.corrected(image) for image in raw[: 1 if _is_tdr(raw) else None]]
+        devices, calibration = self.microscope.devices, self.microscope.calibration
+        images = [calibration.corrected(image) for image in raw[: 1 if devices.filters else None]]
         for glow in raw[len(images) :]:
             images.append(
                 _mono(calibration.flat.corrected_glow(glow) if calibration.flat else glow)
             )
         result = self._analyze(
             Field(
-                channels_of_images(images),
+                channels_of(devices.mode, images),
                 calibration.pixel_size_um,
                 calibration.pixel_size_source,
                 source=source,
-                unvalidated=self.microscope.devices.unvalidated,
+                unvalidated=devices.unvalidated,
             )
         )
         # An image on the ideal simulator is counted as `smearscope analyze` would count it.
-        if calibration.name or self.microscope.devices.stage is None:
-            refuse_heaps(result)
-            self._check_scale(result)
-        return Analysed(images, result)
+        is_image = devices.stage and not calibration.name
+        refusal = "" if is_image or result.status != "ok" else self._refusal(result, images[0])
+        return Analysed(images, refused(result, refusal), refusal)
 
     def add(
         self, field: Analysed, corner_um: Vector | None, matches: Sequence[Match] = ()
@@ -97,38 +103,25 @@ class Count:
         self.mosaic.add(field.result, corner_um, matches)
         if size_um := _red_cell_um(field.result.cells):
             self._red_cell_sizes_um.append(size_um)
-        self.controls.on_images(field.images, field.result)
+        self.controls.on_field(field)
         return field.result
 
-    def _check_scale(self, result: FieldResult) -> None:
-        if result.reason.startswith("wrong pixel size"):
-            raise SetUpChanged(f"the scale is not the calibrated one ({result.reason})")
+    def _refusal(self, result: FieldResult, image: Pixels) -> str:
+        """A slide has better places to offer, so a scan is stricter than the quality gate."""
+        if cover(sample := sampled(image), brightness(sample)) > _MOST_COVER:
+            return "too thick: move to where the red cells lie side by side"
         if (size_um := _red_cell_um(result.cells)) and self._red_cell_sizes_um:
             change = size_um / statistics.median(self._red_cell_sizes_um)
             if max(change, 1 / change) > _MOST_SCALE_CHANGE:
-                raise SetUpChanged(
-                    f"the scale has changed: red cells look {change:.2f} times their size so far. "
-                    "Put the objective back"
+                return (
+                    f"{_OFF_SCALE}: the scale has changed, and red cells look {change:.2f} times "
+                    "their size so far. Put the objective back"
                 )
+        return ""
 
 
-def refuse_heaps(result: FieldResult) -> None:
-    """A slide has thinner places to offer, so a scan is stricter than the quality gate."""
-    if result.status == "ok" and result.view is not None:
-        sample = sampled(result.view)
-        if cover(sample, brightness(sample)) > _MOST_COVER:
-            result.status, result.cells = "rejected", ()
-            result.reason = "too thick: move to where the red cells lie side by side"
-
-
-def channels_of_images(images: Sequence[Pixels]) -> Channels:
-    if _is_tdr(images):
-        return dict(zip(TDR_CHANNELS, images, strict=True))
-    return {"frames": images} if len(images) == PHASE_STEPS else {"rgb": images[0]}
-
-
-def _is_tdr(images: Sequence[Pixels]) -> bool:
-    return len(images) == len(TDR_CHANNELS)
+def refused(result: FieldResult, refusal: str) -> FieldResult:
+    return replace(result, status="rejected", reason=refusal, cells=()) if refusal else result
 
 
 def _mono(glow: Pixels) -> Pixels:

@@ -6,9 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 import cv2
-import numpy as np
 from google.protobuf.message import DecodeError
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from smearscope.analysis.field import FieldResult
@@ -60,9 +58,14 @@ class Journal:
         self._fields = len(saved.fields)
         return saved
 
-    def view(self, number: int) -> NDArray[np.uint8] | None:
-        path = self._path(number, "jpg")
-        return stained_view(read_image(path)) if path.exists() else None
+    def pictured(self, number: int, saved: result_pb2.FieldResult) -> FieldResult:
+        """A saved field's view, scale and place, without its cells."""
+        result = FieldResult(saved.source, pixel_size_um=saved.pixel_size_um)
+        if saved.HasField("position"):
+            result.position_um = (saved.position.x_um, saved.position.y_um)
+        if (path := self._path(number, "jpg")).exists():
+            result.view = stained_view(read_image(path))
+        return result
 
     def discard(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)

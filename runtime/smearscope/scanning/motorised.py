@@ -15,7 +15,7 @@ from smearscope.scanning.monolayer import find_monolayer
 from smearscope.scanning.mosaic import LEAST_NEW_SHARE, agreed_corner_um, new_share, stars_of
 from smearscope.scanning.path import battlement, step_um
 from smearscope.scanning.prefetch import prefetched
-from smearscope_device.acquisition import Acquirer
+from smearscope_device.acquisition import Acquirer, SetUpChanged
 from smearscope_device.frames import sampled
 from smearscope_device.motion import Stage
 from smearscope_device.protocols import DeviceError, Pixels, Point
@@ -24,6 +24,8 @@ _FIELDS_AHEAD = 2
 # A smaller area is scanned sooner than it is surveyed.
 _FIELDS_WORTH_A_SURVEY = 40
 _MOST_REJECTED_IN_A_ROW = 60
+# One field alone may be an odd place on the slide.
+_OFF_SCALE_TO_PAUSE = 2
 _DIMMED = 0.6
 _NOT_MOVED_UM = 3.0
 
@@ -47,18 +49,21 @@ class MotorisedCount:
         self._covered_um = np.zeros((0, 2))
 
     def fields(self) -> Generator[FieldResult]:
-        count, rejected = self._count, 0
+        count, rejected, off_scale = self._count, 0, 0
         if count.mosaic.tiles:
             self._find_saved_fields()
         if count.is_done:
             return
         with prefetched(self._walk, _FIELDS_AHEAD, count.controls.cancelled) as shots:
             for position_um, images in shots:
-                result = self._register(self._analysed(position_um, images), position_um)
-                yield result
+                field = self._analysed(position_um, images)
+                yield (result := self._register(field, position_um))
                 if count.is_done:
                     return
                 rejected = 0 if result.status == "ok" else rejected + 1
+                off_scale = off_scale + field.is_off_scale if rejected else 0
+                if count.microscope.calibration.name and off_scale >= _OFF_SCALE_TO_PAUSE:
+                    raise SetUpChanged(result.reason)
                 if count.target_cells and rejected >= _MOST_REJECTED_IN_A_ROW:
                     raise DeviceError(f"{rejected} fields in a row were unfit ({result.reason})")
 
@@ -76,9 +81,7 @@ class MotorisedCount:
             checkpoint()
             shifts_um = self._to_image @ target_um - self._covered_um
             if new_share(shifts_um, calibration.field_size_um) >= LEAST_NEW_SHARE:
-                position_um, images = self._shoot(target_um)
-                self._check_lamp(position_um, calibration.corrected(images[0]))
-                yield position_um, images
+                yield self._shoot(target_um)
 
     def _go_to(self, target_um: Point) -> Point:
         if self._autofocus:
@@ -90,9 +93,10 @@ class MotorisedCount:
 
     def _shoot(self, target_um: Point) -> tuple[Point, list[Pixels]]:
         position_um, images = self._go_to(target_um), self._acquirer.images()
-        focus = self._autofocus
-        if focus and focus.is_lost(self._calibration.corrected(images[0])):
-            images = self._acquirer.images() if focus.search(target_um) else images
+        view, focus = self._calibration.corrected(images[0]), self._autofocus
+        if focus and focus.is_lost(view) and focus.search(target_um):
+            images = self._acquirer.images()
+        self._check_lamp(position_um, view)
         return position_um, images
 
     def _check_lamp(self, position_um: Point, view: Pixels) -> None:

@@ -1,6 +1,7 @@
 """DIR/raw: the corrected images of each field, for replay or training."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,29 +9,32 @@ import numpy as np
 import tifffile
 from pydantic import BaseModel, FiniteFloat, StringConstraints
 
-from smearscope.analysis.field import Field, FieldResult
+from smearscope.analysis.field import Field, FieldResult, Mode, channels_of
 from smearscope.analysis.tally import Tally
 from smearscope.errors import InputError
-from smearscope.scanning.count import channels_of_images, refuse_heaps
+from smearscope.images import decode_images, read_file
+from smearscope.scanning.count import Analysed, refused
 from smearscope.scanning.files import move_aside, read_record, write_whole
 from smearscope.scanning.mosaic import Mosaic, stars_of
 from smearscope_device.microscope import Microscope
-from smearscope_device.protocols import Pixels
 
 _RECORD = "scan.json"
 
 
 class RawField(BaseModel):
+    """`refusal` is why the scan, rather than the model, would not count it."""
+
     file: Annotated[str, StringConstraints(pattern=r"^\d+\.tif$")]
     source: str
     position_um: tuple[FiniteFloat, FiniteFloat] | None
+    refusal: str = ""
 
 
 class RawScan(BaseModel):
     """`mode` is as for `smearscope analyze --mode`."""
 
     format_version: Literal[1] = 1
-    mode: Literal["brightfield", "cslim", "tdr"]
+    mode: Mode
     specimen_id: str
     pixel_size_um: float
     pixel_size_source: str
@@ -48,7 +52,7 @@ class RawWriter:
         self._folder = out / "raw"
         devices, calibration = microscope.devices, microscope.calibration
         self._record = RawScan(
-            mode="cslim" if devices.slm else "tdr" if devices.filters else "brightfield",
+            mode=devices.mode,
             specimen_id=specimen_id,
             pixel_size_um=calibration.pixel_size_um,
             pixel_size_source=calibration.pixel_size_source,
@@ -63,7 +67,8 @@ class RawWriter:
                 raise InputError(f"{self._folder} lacks some of the fields so far")
         self._folder.mkdir(parents=True, exist_ok=True)
 
-    def add(self, images: Sequence[Pixels], result: FieldResult) -> None:
+    def add(self, field: Analysed) -> None:
+        images, result = field.images, field.result
         name = f"{len(self._record.fields) + 1:05}.tif"
         # One stack has one shape, so beside a colour image a grey one is stored in colour.
         is_colour = images[0].ndim == 3
@@ -76,7 +81,12 @@ class RawWriter:
             photometric="rgb" if is_colour else "minisblack",
         )
         self._record.fields.append(
-            RawField(file=name, source=result.source, position_um=result.position_um)
+            RawField(
+                file=name,
+                source=result.source,
+                position_um=result.position_um,
+                refusal=field.refusal,
+            )
         )
         write_whole(self._folder / _RECORD, self._record.model_dump_json(indent=1).encode())
 
@@ -93,26 +103,15 @@ def replay(
     tally.calibration = record.calibration
     for saved in record.fields:
         try:
-            channels = channels_of_images(_read_images(out / "raw" / saved.file, record.mode))
+            images = decode_images(read_file(out / "raw" / saved.file))
             scale = (record.pixel_size_um, record.pixel_size_source)
-            result = analyze(Field(channels, *scale, None, saved.source, record.unvalidated))
+            field = Field(channels_of(record.mode, images), *scale, None, saved.source)
+            result = refused(analyze(replace(field, unvalidated=record.unvalidated)), saved.refusal)
         except InputError as error:
             result = FieldResult(saved.source, "error", str(error))
-        if record.calibration or saved.position_um is None:
-            refuse_heaps(result)
         if saved.position_um is None:
             corner_um = mosaic.new_island_um()
         else:
             corner_um = np.array(saved.position_um)
         mosaic.add(result, corner_um, mosaic.beside(stars_of(result), corner_um))
         yield result
-
-
-def _read_images(path: Path, mode: str) -> list[Pixels]:
-    try:
-        stack = tifffile.imread(path)
-    except Exception as error:  # Damaged bytes fail in many ways.
-        raise InputError(f"cannot read {path}: {error}") from error
-    if mode == "tdr":
-        return [stack[0], *(glow[..., 0] if glow.ndim == 3 else glow for glow in stack[1:])]
-    return list(stack) if mode == "cslim" else [stack]

@@ -13,6 +13,7 @@ from smearscope.scanning.config import SimulatorConfig
 from smearscope.scanning.demo import demo_slide
 from smearscope_device.microscope import Microscope
 from smearscope_device.simulator.bench import USUAL_FLAWS, Bench, SimulatorSettings
+from smearscope_device.simulator.fluorescence import tdr_channels
 from smearscope_device.simulator.hand import hand_driven_microscope, wandering
 from smearscope_device.simulator.microscope import simulated_microscope
 from smearscope_device.simulator.slides import bare_glass, stage_micrometer
@@ -37,7 +38,7 @@ def configured_simulator(config: SimulatorConfig, folder: Path, analyzer: Analyz
             slide,
             settings,
             flaws=USUAL_FLAWS if config.flawed else None,
-            glow=None,
+            glow=tdr_channels(slide) if config.mode == "tdr" else None,
         )
     if config.slide is None or config.pixel_size_um:
         return microscope
@@ -53,14 +54,17 @@ class SlideChanger:
         self._glow = bench.glow
 
     def present(self, subject: Subject) -> None:
-        size_um = self._smear.pixel_size_um
-        self._bench.glow = self._glow if subject == "smear" else None
+        size_um, bench = self._smear.pixel_size_um, self._bench
         if subject == "smear":
-            self._bench.put(self._smear)
+            slide = self._smear
         elif subject == "micrometer" and self._micrometer_um:
-            self._bench.put(stage_micrometer(self._smear, self._micrometer_um))
+            slide = stage_micrometer(self._smear, self._micrometer_um)
         else:
-            self._bench.put(bare_glass(size_um) if subject == "glass" else bare_glass(size_um, 0))
+            slide = bare_glass(size_um) if subject == "glass" else bare_glass(size_um, 0)
+        bench.glow = self._glow
+        if self._glow and subject != "smear":
+            bench.glow = {bench.channel: np.asarray(slide.rgb[..., 1] / 255, np.float32)}
+        bench.put(slide)
 
 
 def _slide_from_file(path: Path, pixel_size_um: float | None, analyzer: Analyzer) -> Slide:

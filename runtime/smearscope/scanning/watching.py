@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _STILL_S, _LEAST_STILL_FRAMES = 0.15, 3
 _STILL_UM = 1.5
 # While the focus knob turns, the sharpness changes by more than this.
 _STEADY_SHARPNESS = 0.8
-_LOOK_AGAIN_S = 0.6
+_LOOK_AGAIN_S, _RESTLESS_S = 0.6, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,18 +31,23 @@ class View:
     position_um: Vector
     at_s: float
     sharpness: float
+    is_still: bool = True
 
 
 def still_views(
     acquirer: Acquirer, calibration: Calibration, checkpoint: Callable[[], None]
 ) -> Iterator[View | SetUpChanged]:
-    """The sharpest frame of each rest, and another now and then while the rest lasts."""
+    """The sharpest frame of each rest, and another now and then while the rest lasts.
+
+    A dark or featureless picture never rests, so one is also passed on after a time without any.
+    """
     shrink = max(
         _TRACKING_PIXEL_UM / calibration.pixel_size_um,
         calibration.field_size_px[0] / _MOST_TRACKING_PX,
     )
     resting: deque[View] = deque()
     before: Floats | None = None
+    passed_at_s: float | None = None
     track, position_um, due_s = 0, np.zeros(2), -math.inf
     while True:
         checkpoint()
@@ -65,10 +70,15 @@ def still_views(
             resting.clear()
             due_s = -math.inf
         resting.append(view)
+        if passed_at_s is None:
+            passed_at_s = view.at_s
+        elif view.at_s - passed_at_s > _RESTLESS_S:
+            yield replace(view, is_still=False)
+            passed_at_s = view.at_s
         if len(resting) >= _LEAST_STILL_FRAMES and view.at_s - resting[0].at_s >= _STILL_S:
             if view.at_s >= due_s:
                 yield max(resting, key=lambda each: each.sharpness)
-                due_s = view.at_s + _LOOK_AGAIN_S
+                passed_at_s, due_s = view.at_s, view.at_s + _LOOK_AGAIN_S
             resting.popleft()
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from smearscope_device.protocols import DeviceError
 from smearscope_device.simulator.hand import Stop, hand_driven_microscope
-from smearscope_device.simulator.slides import wedge_smear
+from smearscope_device.simulator.slides import bare_glass, wedge_smear
 from smearscope_device.simulator.smear import slide_from_image
 from tests.support.devices import scanned, shown
 from tests.support.smears import WHITE_CELLS, drawn
@@ -76,6 +76,16 @@ def test_a_change_of_set_up_pauses_it_until_it_is_undone(analyzer, smear, change
     tally, cues = watched(analyzer, microscope)
     assert cues == ["go on", "paused", "go on"]
     assert_counted_once(tally, smear, [*stops[:2], stops[3]])
+
+
+def test_a_picture_with_nothing_in_it_is_explained(analyzer):
+    details, dark = (
+        [],
+        hand_driven_microscope(bare_glass(0.25, 3), [Stop(0, 0, rest_s=2)], (40, 40)),
+    )
+    with pytest.raises(DeviceError, match="video ended"):
+        scanned(analyzer, dark, on_cue=lambda _, detail: details.append(detail))
+    assert details[-1].startswith("too dark")
 
 
 def test_a_resumed_count_waits_for_a_place_that_it_knows(analyzer, smear):

@@ -135,9 +135,10 @@ def test_another_objective_pauses_the_count(analyzer, wide_slide):
     microscope = replace(microscope, calibration=replace(microscope.calibration, name="50x"))
     closer = slide_from_image(cv2.resize(wide_slide.rgb, None, fx=1.25, fy=1.25), PIXEL_SIZE_UM)
     at_move(microscope, 3, lambda: bench_of(microscope).put(closer))
-    with pytest.raises(SetUpChanged, match="scale"):
+    with pytest.raises(SetUpChanged, match="wrong pixel size"):
         scanned(analyzer, microscope, tally=tally)
-    assert len(tally.result().fields) == 2 and tally.result().provenance.calibration == "50x"
+    assert [field.status for field in tally.result().fields] == ["ok"] * 2 + ["rejected"] * 2
+    assert tally.result().provenance.calibration == "50x"
 
 
 def test_a_scan_resumes_on_its_own_slide_only(analyzer, wide_slide, assert_counted_once):
