@@ -11,10 +11,9 @@ import numpy as np
 
 from smearscope import Analyzer
 from smearscope.images import read_image, stained_view
+from smearscope.scanning.simulation import microscope_over_image
 from smearscope_device.protocols import DeviceError
 from smearscope_device.simulator.hand import hand_driven_microscope, wandering
-from smearscope_device.simulator.microscope import simulated_microscope
-from smearscope_device.simulator.smear import slide_from_image
 from tests.support.devices import scanned, shown
 from tests.support.smears import WHITE_CELLS, drawn, result_of
 
@@ -39,7 +38,7 @@ def against_analyze(analyzer: Analyzer, path: Path) -> None:
     rgb = stained_view(read_image(path))
     size_um = analyzer.estimate_pixel_size_um(rgb)
     whole = result_of(analyzer, analyzer.analyze(rgb, size_um))
-    scan = scanned(analyzer, simulated_microscope(slide_from_image(rgb, size_um))).result()
+    scan = scanned(analyzer, microscope_over_image(path, size_um, analyzer)).result()
     print(
         f"{path.name}, {len(scan.fields)} fields: {scan.differential.denominator} white cells "
         f"against {whole.differential.denominator}, {scan.counts['erythrocyte']} red cells "

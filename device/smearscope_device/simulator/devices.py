@@ -14,7 +14,7 @@ from smearscope_device.simulator.bench import SLM_SIZE_PX, Bench
 from smearscope_device.simulator.optics import detect
 
 # Shifted frames of a thick sample are several times brighter than bare glass.
-_FULL_SCALE_WITH_SLM, _FULL_SCALE = 5.0, 1.05
+_FULL_SCALE_WITH_SLM, _FULL_SCALE = 5.0, 1.0
 _BUFFERED_FRAMES = 4
 
 

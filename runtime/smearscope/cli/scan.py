@@ -64,9 +64,8 @@ def scan(
 ) -> None:
     """Scan a slide, or follow it as it is moved by hand, until enough white cells are counted."""
     # Imported here, so that the other commands start sooner.
-    from smearscope.scanning.config import SimulatorConfig
     from smearscope.scanning.rig import Rig
-    from smearscope.scanning.simulation import configured_simulator
+    from smearscope.scanning.simulation import microscope_over_image
 
     check_pixel_size(pixel_size)
     if not (config or slide or replay):
@@ -85,7 +84,6 @@ def scan(
         if config:
             rig = Rig(config, analyzer)
             microscope = opened.enter_context(rig.microscope(confirmed_objective(rig, objective)))
-        else:
-            wanted = SimulatorConfig(driver="simulator", slide=str(slide), pixel_size_um=pixel_size)
-            microscope = configured_simulator(wanted, Path(), analyzer)
+        elif slide:
+            microscope = microscope_over_image(slide, pixel_size, analyzer)
         count_slide(analyzer, microscope, order)

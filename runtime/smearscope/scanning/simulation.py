@@ -19,6 +19,9 @@ from smearscope_device.simulator.microscope import simulated_microscope
 from smearscope_device.simulator.slides import bare_glass, stage_micrometer
 from smearscope_device.simulator.smear import Slide, slide_from_image
 
+# An image has its own camera's noise. This adds only enough to tell one exposure from the next.
+_PHOTONS_FOR_AN_IMAGE = 2e6
+
 
 def configured_simulator(config: SimulatorConfig, folder: Path, analyzer: Analyzer) -> Microscope:
     if config.slide is None:
@@ -26,6 +29,8 @@ def configured_simulator(config: SimulatorConfig, folder: Path, analyzer: Analyz
     else:
         slide = _slide_from_file(folder / config.slide, config.pixel_size_um, analyzer)
     settings = SimulatorSettings(has_slm=config.mode == "cslim", has_focus=config.flawed)
+    if config.slide is not None and config.mode == "brightfield":
+        settings = replace(settings, bits=8, glass_photons=_PHOTONS_FOR_AN_IMAGE)
     if config.mode == "hand":
         size_um = np.array(slide.phase_rad.shape[::-1]) * slide.pixel_size_um
         field_um = np.minimum(settings.field_size_um, size_um)
@@ -44,6 +49,16 @@ def configured_simulator(config: SimulatorConfig, folder: Path, analyzer: Analyz
         return microscope
     estimated = replace(microscope.calibration, pixel_size_source="estimated")
     return replace(microscope, calibration=estimated)
+
+
+def microscope_over_image(
+    path: Path, pixel_size_um: float | None, analyzer: Analyzer
+) -> Microscope:
+    """An image has no phase, so it goes under a plain camera."""
+    config = SimulatorConfig(
+        driver="simulator", mode="brightfield", slide=str(path), pixel_size_um=pixel_size_um
+    )
+    return configured_simulator(config, Path(), analyzer)
 
 
 class SlideChanger:

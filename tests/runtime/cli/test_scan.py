@@ -65,12 +65,20 @@ def test_a_scan_and_its_replay_count_what_analyze_counts(run, wide_file, tmp_pat
     assert scanned["differential"]["denominator"] == whole["differential"]["denominator"]
     assert sum(scanned["counts"].values()) == pytest.approx(sum(whole["counts"].values()), rel=0.02)
     assert (again["counts"], again["unvalidated"]) == (scanned["counts"], scanned["unvalidated"])
-    assert tifffile.imread(tmp_path / "scan/raw/00001.tif").shape == (4, 400, 533, 3)
+    assert tifffile.imread(tmp_path / "scan/raw/00001.tif").shape == (400, 533, 3)
     assert not (tmp_path / "scan/unfinished").exists()
 
     overview = cv2.imread(tmp_path / "scan/overview.jpg")[:150, :450, 1]
     small = cv2.resize(cv2.imread(wide_file), (450, 150), interpolation=cv2.INTER_AREA)[..., 1]
     assert cv2.matchTemplate(overview, small, cv2.TM_CCOEFF_NORMED).max() > 0.85
+
+
+def test_saved_frame_sets_can_be_read_by_analyze(run, wide_file, tmp_path):
+    config = simulator_file(tmp_path)
+    run("scan", "--config", config, "--max-fields", 1, "--save-raw", "--out", tmp_path / "scan")
+    raw = (tmp_path / "scan/raw", "--mode", "cslim", "--pixel-size", 0.3)
+    assert run("analyze", *raw, "--out", tmp_path / "again").exit_code == 0
+    assert result_in(tmp_path / "again")["counts"] == result_in(tmp_path / "scan")["counts"]
 
 
 def test_a_terminated_scan_puts_the_lamp_out_and_can_be_resumed(
