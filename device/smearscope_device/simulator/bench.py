@@ -20,7 +20,7 @@ _BLUR_PER_DEFOCUS = 0.35
 
 @dataclass(frozen=True)
 class SimulatorSettings:
-    """`repeats` lays the slide side by side, for an area too large to draw."""
+    """`bits` is 8 or 16. `repeats` lays the slide side by side, for an area too large to draw."""
 
     field_size_um: Point = (160.0, 120.0)
     exposure_s: float = 0.010
@@ -123,9 +123,9 @@ class Bench:
         """Another slide, or the same one under another objective."""
         self.slide, self._in_view = slide, (None, [])
 
-    def intensity(self, cos: float, sin: float) -> Floats:
+    def intensity(self, cos: float, sin: float, exposure: float) -> Floats:
         """With the means, over the ring, of the cosine and sine of the SLM's delay."""
-        level = self.lamp * self.is_lamp_on
+        level = self.lamp * self.is_lamp_on * exposure
         steady, *swings = self.terms()
         if not swings:
             return steady * np.float32(level)

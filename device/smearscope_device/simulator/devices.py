@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from smearscope_device.protocols import Clock, DeviceError, Frame, Pixels, Point
 from smearscope_device.simulator.bench import SLM_SIZE_PX, Bench
-from smearscope_device.simulator.optics import detect
+from smearscope_device.simulator.sensor import Sensor
 
 # Shifted frames of a thick sample are several times brighter than bare glass.
 _FULL_SCALE_WITH_SLM, _FULL_SCALE = 5.0, 1.0
 _BUFFERED_FRAMES = 4
+# Enough for a set from a free-running camera, which exposes more frames than are used.
+_REMEMBERED_EXPOSURES = 24
 
 
 @dataclass
@@ -117,8 +119,8 @@ class SimulatedCamera:
     def __init__(self, bench: Bench, slm: SimulatedSlm, clock: Clock, faults: Iterator[str]):
         self.bench, self._slm, self._clock, self._faults = bench, slm, clock, faults
         self.is_triggered = bench.settings.is_triggered
-        self.exposures: deque[Exposure] = deque(maxlen=8)
-        self._exposure_s, self._rng = bench.settings.exposure_s, np.random.default_rng(0)
+        self.exposures: deque[Exposure] = deque(maxlen=_REMEMBERED_EXPOSURES)
+        self._exposure_s, self._sensor = bench.settings.exposure_s, Sensor()
         self._buffer: deque[Frame] = deque()
         self._last: Frame | None = None
         self._is_unplugged = False
@@ -159,7 +161,7 @@ class SimulatedCamera:
             return None
         now_s = self._clock.monotonic()
         exposed_at_s = max(last.exposed_at_s + frame_s, now_s - _BUFFERED_FRAMES * frame_s)
-        if exposed_at_s >= now_s:
+        if exposed_at_s >= now_s - 1e-6:
             return None
         self._clock.sleep(max(exposed_at_s + frame_s - now_s, 0))
         self._last = Frame(np.bitwise_xor(last.pixels, 1), last.sequence + 1, exposed_at_s)
@@ -174,11 +176,11 @@ class SimulatedCamera:
         with taking(self._clock, max(settings.frame_s, self._exposure_s)):
             turn = self._slm.turn(started_s + self._exposure_s / 2)
             full = _FULL_SCALE_WITH_SLM if settings.has_slm else _FULL_SCALE
-            light = bench.intensity(turn.real, turn.imag)
-            light *= np.float32(dimming * self._exposure_s / settings.exposure_s)
+            exposure = dimming * self._exposure_s / settings.exposure_s
+            light = bench.intensity(turn.real, turn.imag, exposure)
             if flaws.gamma != 1:
                 light[:] = full * (light / full) ** (1 / flaws.gamma)
             light += np.float32(flaws.dark_share * full)
-            pixels = detect(light, self._rng, settings.glass_photons, settings.bits, full)
+            pixels = self._sensor.read(light, settings.glass_photons, settings.bits, full)
         self.exposures.append(Exposure(pixels, bench.corner_px, turn, bench.lamp * dimming))
         return Frame(pixels, self._last.sequence + 1 if self._last else 0, started_s)

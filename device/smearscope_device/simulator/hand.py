@@ -14,7 +14,7 @@ from smearscope_device.protocols import DeviceError, Frame
 from smearscope_device.simulator.bench import blurred
 from smearscope_device.simulator.devices import VirtualClock
 from smearscope_device.simulator.microscope import UNVALIDATED
-from smearscope_device.simulator.optics import detect
+from smearscope_device.simulator.sensor import Sensor
 from smearscope_device.simulator.smear import Slide
 
 _FRAME_S, _EXPOSURE_S = 1 / 30, 0.010
@@ -39,7 +39,7 @@ class HandVideo:
         self, slide: Slide, size_px: tuple[int, int], stops: Sequence[Stop], clock: VirtualClock
     ) -> None:
         self.slide, self.size_px, self._clock = slide, size_px, clock
-        self._rng = np.random.default_rng(0)
+        self._rng, self._sensor = np.random.default_rng(0), Sensor()
         self._poses = enumerate(_poses(stops))
 
     def lock_exposure(self, exposure_ms: float) -> float:
@@ -60,7 +60,7 @@ class HandVideo:
         light = blurred(light / np.float32(255 * len(shares)), blur_um / self.slide.pixel_size_um)
         exposed_at_s = self._clock.now_s
         self._clock.sleep(_FRAME_S)
-        return Frame(detect(light, self._rng, 3000, 8, 1.0), sequence, exposed_at_s)
+        return Frame(self._sensor.read(light, 3000, 8, 1.0), sequence, exposed_at_s)
 
     def flush(self) -> None:
         """It has no buffer."""

@@ -9,6 +9,7 @@ from smearscope_device.frames import green
 from smearscope_device.protocols import Pixels
 
 _SHARPNESS_PIXEL_UM = 0.5
+_FINE_PX, _COARSE_PX = 0.7, 2.5
 _LEAST_LIKENESS = 0.6
 # Of the light on bare glass. What is darker than any cell is the surround of an eyepiece.
 _CELL_TRANSMITS = (0.08, 0.88)
@@ -32,16 +33,26 @@ def cover(sample: Floats, glass: float) -> float:
     return float((lit < _CELL_TRANSMITS[1] * glass).mean()) if len(lit) else 1.0
 
 
-def sharpness(pixels: Pixels, pixel_size_um: float, smoothing_px: float = 0.7) -> float:
-    """The mean squared slope, whatever the lamp's level. It peaks at the focus."""
-    small = thumbnail(pixels, max(_SHARPNESS_PIXEL_UM / pixel_size_um, 1))
-    smooth = cv2.GaussianBlur(small / max(float(small.mean()), 1), (0, 0), smoothing_px)
-    return sum(float(np.mean(np.diff(smooth, axis=axis) ** 2)) for axis in (0, 1))
+def sharpness(pixels: Pixels, pixel_size_um: float) -> float:
+    """It peaks at the focus, whatever the lamp's level."""
+    return _slope_power(_evened(pixels, pixel_size_um), _FINE_PX)
 
 
 def crispness(pixels: Pixels, pixel_size_um: float) -> float:
     """Fine detail against coarse. Unlike `sharpness`, it hardly depends on how many cells show."""
-    return sharpness(pixels, pixel_size_um) / max(sharpness(pixels, pixel_size_um, 2.5), 1e-12)
+    small = _evened(pixels, pixel_size_um)
+    return _slope_power(small, _FINE_PX) / max(_slope_power(small, _COARSE_PX), 1e-12)
+
+
+def _evened(pixels: Pixels, pixel_size_um: float) -> Floats:
+    small = thumbnail(pixels, max(_SHARPNESS_PIXEL_UM / pixel_size_um, 1))
+    return small / np.float32(max(cv2.mean(small)[0], 1))
+
+
+def _slope_power(small: Floats, smoothing_px: float) -> float:
+    smooth = cv2.GaussianBlur(small, (0, 0), smoothing_px)
+    down = cv2.norm(smooth[1:], smooth[:-1], cv2.NORM_L2SQR)
+    return (down + cv2.norm(smooth[:, 1:], smooth[:, :-1], cv2.NORM_L2SQR)) / small.size
 
 
 def view_shift_px(before: Floats, after: Floats) -> NDArray[np.float64] | None:
