@@ -80,7 +80,8 @@ class Acquirer:
     def _take(self, step: int, slowing: int) -> Pixels:
         self._show(step)
         settle_s = self._calibration.steps.settle_s if self._calibration.steps else 0
-        return self.checked(self.frames.take(self._shown_at_s + settle_s * slowing))
+        settled_at_s = self._shown_at_s + settle_s * slowing
+        return self.checked(self.frames.take(settled_at_s, is_in_set=bool(self._patterns)))
 
     def _show(self, step: int) -> None:
         if self._devices.slm and step != self._step:

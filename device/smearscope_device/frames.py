@@ -40,8 +40,12 @@ class FrameSource:
             self._exposure_ms = self._camera.lock_exposure(exposure_ms)
         return self._exposure_ms
 
-    def take(self, not_before_s: float = -math.inf) -> Pixels:
-        """A frame exposed from now or from `not_before_s`, whichever is later; or FrameFault."""
+    def take(self, not_before_s: float = -math.inf, is_in_set: bool = False) -> Pixels:
+        """A frame exposed from now or from `not_before_s`, whichever is later; or FrameFault.
+
+        A free-running camera's old and doubled frames are passed over. In a set, a doubled one is
+        a fault: it lengthens one step's wait, and uneven waits can hide a slow SLM.
+        """
         self._clock.sleep(max(not_before_s - self._clock.monotonic(), 0))
         asked_at_s = self._clock.monotonic()
         wait_s = _TIMEOUT_S + 2 * self._exposure_ms / 1000
@@ -50,9 +54,8 @@ class FrameSource:
             is_repeat = last is not None and _is_repeat(frame, last)
             if frame.exposed_at_s >= asked_at_s and not is_repeat:
                 return frame.pixels
-            # A free-running camera's old and doubled frames are only passed over.
-            waited_s = self._clock.monotonic() - asked_at_s
-            if self._camera.is_triggered or waited_s > _LONGEST_BACKLOG_S + wait_s:
+            is_overdue = self._clock.monotonic() - asked_at_s > _LONGEST_BACKLOG_S + wait_s
+            if self._camera.is_triggered or is_overdue or (is_repeat and is_in_set):
                 raise FrameFault("repeated" if is_repeat else "late")
         raise FrameFault("dropped")
 

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from smearscope_device.simulator.sensor import Sensor
 _FULL_SCALE_WITH_SLM, _FULL_SCALE = 5.0, 1.0
 _BUFFERED_FRAMES = 4
 # Enough for a set from a free-running camera, which exposes more frames than are used.
-_REMEMBERED_EXPOSURES = 24
+_REMEMBERED_EXPOSURES = 32
 
 
 @dataclass
@@ -165,6 +165,7 @@ class SimulatedCamera:
             return None
         self._clock.sleep(max(exposed_at_s + frame_s - now_s, 0))
         self._last = Frame(np.bitwise_xor(last.pixels, 1), last.sequence + 1, exposed_at_s)
+        self.exposures.append(replace(self.exposures[-1], pixels=self._last.pixels))
         return self._last
 
     def _expose(self, dimming: float) -> Frame:

@@ -1,6 +1,7 @@
 """Autofocus, and the map that makes most of it needless."""
 
 import math
+import statistics
 from collections.abc import Callable
 from functools import cache
 
@@ -13,8 +14,9 @@ from smearscope_device.protocols import Pixels, Point
 _SWEEP_STEP_UM, _FINE_STEP_UM = 4.0, 0.8
 _FIRST_REACH_UM, _LATER_REACH_UM = 100.0, 20.0
 _MOST_FINE_STEPS = 6
-# How much a sweep's best must beat its worst, and a fine peak its lower neighbour.
-_SWEEP_GAIN, _FINE_GAIN = 1.5, 1.02
+# How much a sweep's best must beat its worst, and a peak both its flanks.
+_SWEEP_GAIN, _PEAK_GAIN = 1.5, 1.15
+_FLANK_UM = 2.4
 _MAP_SPACING_UM = 600.0
 _NEEDLESS_MOVE_UM = 0.15
 _LOST_CRISPNESS = 0.85
@@ -46,7 +48,8 @@ class Autofocus:
         self._focus, self._look, self._pixel_size_um = focus, look, pixel_size_um
         self.map = FocusMap()
         self._tried_um: list[Point] = []
-        self._z_um, self._crispness = math.inf, 0.0
+        self._crispness_in_focus: list[float] = []
+        self._z_um = math.inf
 
     def approach(self, position_um: Point) -> None:
         """Goes to the height that the map gives. Call it before the stage moves."""
@@ -60,9 +63,9 @@ class Autofocus:
             self.search(position_um)
 
     def is_lost(self, pixels: Pixels) -> bool:
-        """Also true until a focus is found. Bare glass is all noise, and that counts as crisp."""
-        wanted = _LOST_CRISPNESS * self._crispness if self.map.points_um else math.inf
-        return crispness(pixels, self._pixel_size_um) < wanted
+        """Also true until a focus has been found."""
+        usual = statistics.median_high(self._crispness_in_focus or [math.inf])
+        return crispness(pixels, self._pixel_size_um) < _LOST_CRISPNESS * usual
 
     def search(self, position_um: Point) -> bool:
         """False, and back at the height where it began, if nothing comes into focus."""
@@ -85,7 +88,7 @@ class Autofocus:
         self._move(start_um if best_um is None else best_um)
         if best_um is not None:
             self.map.points_um.append((*position_um, best_um))
-            self._crispness = crispness(self._look(), self._pixel_size_um)
+            self._crispness_in_focus.append(crispness(self._look(), self._pixel_size_um))
         return best_um is not None
 
     def _move(self, z_um: float) -> None:
@@ -100,7 +103,9 @@ def _climb(score: Callable[[float], float], start_um: float, limits_um: Span) ->
         heights_um = [clamp(start_um + (middle + k) * _FINE_STEP_UM, limits_um) for k in (-1, 0, 1)]
         below, here, above = map(score, heights_um)
         if here >= max(below, above):
-            if here < _FINE_GAIN * min(below, above) or heights_um[1] in limits_um:
+            # Far from the focus the slope is so slight that noise makes peaks of its own.
+            flanks_um = (clamp(heights_um[1] + way, limits_um) for way in (-_FLANK_UM, _FLANK_UM))
+            if here < _PEAK_GAIN * max(map(score, flanks_um)):
                 return None
             # The sharpness falls as a Lorentzian, whose inverse is a parabola.
             fine_um = vertex(-1 / below, -1 / here, -1 / above) * _FINE_STEP_UM

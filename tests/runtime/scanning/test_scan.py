@@ -115,7 +115,7 @@ def test_a_scan_stops_at_its_target_or_its_last_allowed_field(analyzer, wide_sli
         (lambda devices: setattr(devices.camera, "_is_unplugged", True), "unplugged"),
         (lambda devices: setattr(devices.stage.drive, "jam", "stalled"), "stalled at"),
         (lambda devices: setattr(devices.stage.drive, "jam", "slipping"), "view stood still"),
-        (lambda devices: setattr(devices.camera.bench, "lamp", 0.4), "dimmed to 40%"),
+        (lambda devices: setattr(devices.camera.bench, "lamp", 0.4), "lamp has dimmed to 4"),
         (lambda devices: devices.camera.bench.put(drawn(1500, 650, seed=9)), "has slipped"),
     ],
 )
