@@ -11,22 +11,24 @@ import numpy as np
 
 from smearscope import Analyzer
 from smearscope.images import read_image, stained_view
+from smearscope.scanning.scan import scan
 from smearscope.scanning.simulation import microscope_over_image
 from smearscope_device.protocols import DeviceError
 from smearscope_device.simulator.hand import hand_driven_microscope, wandering
-from tests.support.devices import scanned, shown
-from tests.support.smears import WHITE_CELLS, drawn, result_of
+from smearscope_device.simulator.smear import draw_smear
+from smearscope_device.simulator.truth import shown
 
 FIELD_UM = (160, 120)
 VIDEOS = 5
+WHITE_CELLS = ("segmented_neutrophil", "lymphocyte", "monocyte", "eosinophil", "basophil")
 
 
 def by_hand(analyzer: Analyzer, seed: int) -> None:
-    slide = drawn(2600, 1600, WHITE_CELLS * 20, seed, size_um=0.25)
+    slide = draw_smear(2600, 1600, 0.25, WHITE_CELLS * 20, np.random.default_rng(seed))
     stops = wandering((488, 278), FIELD_UM, np.random.default_rng(seed))
     tally, truth = analyzer.new_tally(), shown(slide, stops, FIELD_UM)
     with suppress(DeviceError):  # The video's end.
-        scanned(analyzer, hand_driven_microscope(slide, stops, FIELD_UM), tally=tally)
+        list(scan(hand_driven_microscope(slide, stops, FIELD_UM), analyzer.analyze_field, tally, 0))
     print(
         f"video {seed}, {len(stops)} stops, {len(tally.result().fields)} fields: "
         f"{tally.white_cells} white cells of {sum(truth[label] for label in WHITE_CELLS)}, "
@@ -37,12 +39,14 @@ def by_hand(analyzer: Analyzer, seed: int) -> None:
 def against_analyze(analyzer: Analyzer, path: Path) -> None:
     rgb = stained_view(read_image(path))
     size_um = analyzer.estimate_pixel_size_um(rgb)
-    whole = result_of(analyzer, analyzer.analyze(rgb, size_um))
-    scan = scanned(analyzer, microscope_over_image(path, size_um, analyzer)).result()
+    whole, scanned = analyzer.new_tally(), analyzer.new_tally()
+    whole.add(analyzer.analyze(rgb, size_um))
+    microscope = microscope_over_image(path, size_um, analyzer)
+    fields = list(scan(microscope, analyzer.analyze_field, scanned, 0))
     print(
-        f"{path.name}, {len(scan.fields)} fields: {scan.differential.denominator} white cells "
-        f"against {whole.differential.denominator}, {scan.counts['erythrocyte']} red cells "
-        f"against {whole.counts['erythrocyte']}"
+        f"{path.name}, {len(fields)} fields: {scanned.white_cells} white cells against "
+        f"{whole.white_cells}, {scanned.counts['erythrocyte']} red cells against "
+        f"{whole.counts['erythrocyte']}"
     )
 
 

@@ -11,9 +11,10 @@ import numpy as np
 from smearscope_device.acquisition import Acquirer
 from smearscope_device.protocols import DeviceError
 from smearscope_device.simulator.bench import SimulatorSettings
+from smearscope_device.simulator.devices import SimulatedCamera, SimulatedSlm
 from smearscope_device.simulator.microscope import simulated_microscope
 from smearscope_device.simulator.smear import draw_smear
-from tests.support.devices import MOST_LAMP_SPREAD, MOST_STEP_ERROR_RAD, is_true_set
+from smearscope_device.simulator.truth import MOST_LAMP_SPREAD, MOST_STEP_ERROR_RAD, is_true_set
 
 FRAME_FAULTS = ("dropped", "repeated", "late", "stale", "dim")
 FAULTY_SHARE = 0.05
@@ -25,7 +26,9 @@ def measure(sets: int, is_triggered: bool) -> None:
     faults = iter(lambda: rng.choice(FRAME_FAULTS) if rng.random() < FAULTY_SHARE else "", None)
     settings = SimulatorSettings(field_size_um=(32, 32), is_triggered=is_triggered)
     microscope = simulated_microscope(draw_smear(600, 600, 0.5, (), rng), settings, faults)
-    devices, caught, outcomes = microscope.devices, Counter(), Counter()
+    devices, caught, outcomes = microscope.devices, Counter[str](), Counter[str]()
+    assert isinstance(devices.camera, SimulatedCamera) and isinstance(devices.slm, SimulatedSlm)
+    assert devices.stage
     with devices.lit():
         acquirer = Acquirer(microscope, lambda fault: caught.update([fault]))
         while outcomes["true"] + outcomes["wrong"] < sets:

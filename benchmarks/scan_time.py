@@ -37,7 +37,7 @@ def microscope_on(clock: Clock | None) -> Microscope:
     labels = ["segmented_neutrophil", "lymphocyte"] * 4
     slide = draw_smear(1600, 1280, PIXEL_SIZE_UM, labels, np.random.default_rng(0))
     microscope = simulated_microscope(slide, SETTINGS, None, FLAWS, clock)
-    glass = microscope.devices.camera.bench.shading * np.float32(12_200)
+    glass = np.full((*microscope.calibration.field_size_px[::-1], 3), 12_200, np.float32)
     flat = FlatField(np.zeros_like(glass), glass)
     return replace(microscope, calibration=replace(microscope.calibration, flat=flat))
 

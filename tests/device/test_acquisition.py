@@ -7,7 +7,7 @@ from smearscope_device.acquisition import Acquirer, SetUpChanged
 from smearscope_device.protocols import DeviceError
 from smearscope_device.simulator.bench import SimulatorSettings
 from smearscope_device.simulator.microscope import simulated_microscope
-from tests.support.devices import is_true_set
+from smearscope_device.simulator.truth import is_true_set
 from tests.support.smears import drawn
 
 

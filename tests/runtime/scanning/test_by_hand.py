@@ -8,7 +8,8 @@ from smearscope_device.protocols import DeviceError
 from smearscope_device.simulator.hand import Stop, hand_driven_microscope
 from smearscope_device.simulator.slides import bare_glass, wedge_smear
 from smearscope_device.simulator.smear import slide_from_image
-from tests.support.devices import scanned, shown
+from smearscope_device.simulator.truth import shown
+from tests.support.devices import scanned
 from tests.support.smears import WHITE_CELLS, drawn
 
 FIELD_UM = (120, 90)

@@ -16,7 +16,7 @@ from smearscope_device.protocols import DeviceError
 from smearscope_device.simulator.bench import USUAL_FLAWS, SimulatorSettings
 from smearscope_device.simulator.microscope import simulated_microscope
 from smearscope_device.simulator.slides import bare_glass, stage_micrometer
-from tests.support.devices import is_true_set
+from smearscope_device.simulator.truth import is_true_set
 from tests.support.smears import drawn
 
 SIZE_UM = 0.31
