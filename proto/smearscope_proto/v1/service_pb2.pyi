@@ -8,20 +8,26 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class AnalyzeRequest(_message.Message):
-    __slots__ = ("specimen_id", "source", "images", "pixel_size_um", "position", "read_error")
+    __slots__ = ("specimen_id", "source", "images", "pixel_size_um", "position", "read_error", "mode", "in_water_at_nm", "want_pictures")
     SPECIMEN_ID_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     IMAGES_FIELD_NUMBER: _ClassVar[int]
     PIXEL_SIZE_UM_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
     READ_ERROR_FIELD_NUMBER: _ClassVar[int]
+    MODE_FIELD_NUMBER: _ClassVar[int]
+    IN_WATER_AT_NM_FIELD_NUMBER: _ClassVar[int]
+    WANT_PICTURES_FIELD_NUMBER: _ClassVar[int]
     specimen_id: str
     source: str
     images: _containers.RepeatedCompositeFieldContainer[Image]
     pixel_size_um: float
     position: _result_pb2.Position
     read_error: str
-    def __init__(self, specimen_id: _Optional[str] = ..., source: _Optional[str] = ..., images: _Optional[_Iterable[_Union[Image, _Mapping]]] = ..., pixel_size_um: _Optional[float] = ..., position: _Optional[_Union[_result_pb2.Position, _Mapping]] = ..., read_error: _Optional[str] = ...) -> None: ...
+    mode: str
+    in_water_at_nm: float
+    want_pictures: bool
+    def __init__(self, specimen_id: _Optional[str] = ..., source: _Optional[str] = ..., images: _Optional[_Iterable[_Union[Image, _Mapping]]] = ..., pixel_size_um: _Optional[float] = ..., position: _Optional[_Union[_result_pb2.Position, _Mapping]] = ..., read_error: _Optional[str] = ..., mode: _Optional[str] = ..., in_water_at_nm: _Optional[float] = ..., want_pictures: _Optional[bool] = ...) -> None: ...
 
 class Image(_message.Message):
     __slots__ = ("encoded", "raw")
@@ -46,12 +52,16 @@ class RawImage(_message.Message):
     def __init__(self, width_px: _Optional[int] = ..., height_px: _Optional[int] = ..., channels: _Optional[int] = ..., bits: _Optional[int] = ..., pixels: _Optional[bytes] = ...) -> None: ...
 
 class AnalyzeProgress(_message.Message):
-    __slots__ = ("field", "result")
+    __slots__ = ("field", "result", "view", "false_colour")
     FIELD_FIELD_NUMBER: _ClassVar[int]
     RESULT_FIELD_NUMBER: _ClassVar[int]
+    VIEW_FIELD_NUMBER: _ClassVar[int]
+    FALSE_COLOUR_FIELD_NUMBER: _ClassVar[int]
     field: _result_pb2.FieldResult
     result: _result_pb2.SpecimenResult
-    def __init__(self, field: _Optional[_Union[_result_pb2.FieldResult, _Mapping]] = ..., result: _Optional[_Union[_result_pb2.SpecimenResult, _Mapping]] = ...) -> None: ...
+    view: Image
+    false_colour: Image
+    def __init__(self, field: _Optional[_Union[_result_pb2.FieldResult, _Mapping]] = ..., result: _Optional[_Union[_result_pb2.SpecimenResult, _Mapping]] = ..., view: _Optional[_Union[Image, _Mapping]] = ..., false_colour: _Optional[_Union[Image, _Mapping]] = ...) -> None: ...
 
 class StartScanRequest(_message.Message):
     __slots__ = ("specimen_id", "target_cells", "objective", "max_fields", "resume_id")

@@ -19,9 +19,9 @@ from smearscope.cli.terminal import FAILED, fail, plain_errors, progress_bar
 from smearscope.errors import InputError
 from smearscope.images import decode_images, read_file, read_image, stained_view
 from smearscope.records.report import Report
-from smearscope.service.messages import analyze_request
+from smearscope.service.messages import analyze_request, arrays_of
 from smearscope_proto.v1 import result_pb2
-from smearscope_proto.v1.service_pb2 import AnalyzeRequest
+from smearscope_proto.v1.service_pb2 import AnalyzeProgress, AnalyzeRequest
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,15 @@ def _analyze_there(
             source = as_text(files[0])
             try:
                 contents = list(map(read_file, files))
-                yield analyze_request(contents, job.pixel_size_um, source, job.specimen_id)
+                yield analyze_request(
+                    contents,
+                    specimen_id=job.specimen_id,
+                    source=source,
+                    mode=job.mode,
+                    pixel_size_um=job.pixel_size_um,
+                    in_water_at_nm=job.in_water_at_nm,
+                    want_pictures=job.report is not None,
+                )
             except InputError as error:
                 yield AnalyzeRequest(
                     specimen_id=job.specimen_id, source=source, read_error=str(error)
@@ -129,11 +137,16 @@ def _analyze_there(
 
     answered = iter(job.fields)
 
-    def on_field(field: result_pb2.FieldResult) -> None:
-        path = next(answered)[0]
+    def on_field(progress: AnalyzeProgress) -> None:
+        path, field = next(answered)[0], progress.field
         if job.report:
-            view = None if field.status == "error" else stained_view(read_image(path))
-            job.report.add(view, field.cells, field.pixel_size_um)
+            view, false_colour = (
+                arrays_of(getattr(progress, name))[0] if progress.HasField(name) else None
+                for name in ("view", "false_colour")
+            )
+            if field.mode == "brightfield":
+                view = stained_view(read_image(path))
+            job.report.add(view, field.cells, field.pixel_size_um, false_colour)
         advance()
 
     with connected(server) as client:

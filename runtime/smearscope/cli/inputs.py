@@ -29,6 +29,10 @@ def files_of_fields(inputs: Sequence[Path], mode: Mode) -> list[tuple[Path, ...]
         if not found:
             raise InputError(f"{path} holds no image file")
         files += found
+    for folder in {path.parent for path in files}:
+        # Its fields overlap, and only its record says how, and whether it was simulated.
+        if folder.resolve().name == "raw" and (folder / "scan.json").exists():
+            raise InputError(f"{folder} is a saved scan: count it with `smearscope scan --replay`")
     count = IMAGES_PER_FIELD[mode]
     if count == 1 or (mode == "tdr" and len(files) == 1) or any(map(is_stack, files)):
         return [(path,) for path in files]

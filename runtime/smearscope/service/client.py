@@ -1,13 +1,13 @@
 """A small client for `smearscope serve`. A failed call raises `grpc.RpcError`."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Self
+from typing import Any, Self
 
 import grpc
 
 from smearscope.service.messages import ImageContent, analyze_request
 from smearscope_proto.v1 import service_pb2 as pb
-from smearscope_proto.v1.result_pb2 import FieldResult, SpecimenResult
+from smearscope_proto.v1.result_pb2 import SpecimenResult
 from smearscope_proto.v1.service_pb2_grpc import SmearscopeStub
 
 
@@ -26,22 +26,19 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._channel.close()
 
-    def analyze(
-        self, *images: ImageContent, pixel_size_um: float | None = None, specimen_id: str = ""
-    ) -> SpecimenResult:
-        """One image or four frames, each an array or the bytes of an image file."""
-        request = analyze_request(images, pixel_size_um, specimen_id=specimen_id)
-        result: SpecimenResult = self.stub.Analyze(request)
+    def analyze(self, *images: ImageContent, **fields: Any) -> SpecimenResult:
+        """Each image is an array or the bytes of a file. `fields` are those of AnalyzeRequest."""
+        result: SpecimenResult = self.stub.Analyze(analyze_request(images, **fields))
         return result
 
     def analyze_specimen(
         self,
         requests: Iterable[pb.AnalyzeRequest],
-        on_field: Callable[[FieldResult], None] = lambda field: None,
+        on_field: Callable[[pb.AnalyzeProgress], None] = lambda progress: None,
     ) -> SpecimenResult:
         for progress in self.stub.AnalyzeStream(iter(requests)):
             if progress.HasField("field"):
-                on_field(progress.field)
+                on_field(progress)
         result: SpecimenResult = progress.result
         return result
 

@@ -17,7 +17,7 @@ from smearscope.records.store import ResultStore
 from smearscope.scanning.count import Controls
 from smearscope.scanning.rig import Rig
 from smearscope.scanning.scan import check_resumable, scan
-from smearscope.service.messages import checked_text, field_of
+from smearscope.service.messages import checked_text, field_of, progress_message
 from smearscope.service.metrics import Metrics
 from smearscope.service.scans import RunningScan
 from smearscope_device.microscope import Microscope
@@ -71,7 +71,7 @@ class Servicer(SmearscopeServicer):
                 except InputError as error:
                     result = FieldResult(source, "error", str(error))
                     self.metrics.record_field(result)
-                yield pb.AnalyzeProgress(field=tally.add(result))
+                yield progress_message(result, tally.add(result), request.want_pictures)
             if tally is None:
                 raise InputError("the stream had no field")
             if context.is_active():

@@ -133,3 +133,9 @@ def test_each_field_gets_an_indexed_class_map(run, slide, slide_file, tmp_path):
         for cell in slide.cells[:5]:
             at_px = (int(cell.x_um / PIXEL_SIZE_UM), int(cell.y_um / PIXEL_SIZE_UM))
             assert LABELS[image.getpixel(at_px) - 1] == cell.label
+
+
+def test_a_saved_scan_is_not_counted_as_loose_images(run, slide_file, tmp_path):
+    assert run("scan", "--slide", slide_file, "--save-raw", "--out", tmp_path).exit_code == 0
+    done = run("analyze", tmp_path / "raw", "--out", tmp_path / "again")
+    assert done.exit_code == 2 and "--replay" in done.stderr

@@ -80,7 +80,7 @@ def test_four_large_colour_frames_fit_in_a_call(client):
     [
         (pb.AnalyzeRequest(), "not 0"),
         (analyze_request([b"rubbish"]), "not an image"),
-        (analyze_request([np.ones((64, 64), np.uint8)], float("nan")), "pixel size"),
+        (analyze_request([np.ones((64, 64), np.uint8)], pixel_size_um=float("nan")), "pixel size"),
         (pb.AnalyzeRequest(images=[{"raw": {"width_px": -1}}]), "a width"),
         (
             pb.AnalyzeRequest(
@@ -97,7 +97,7 @@ def test_bad_input_names_its_cause_and_the_next_call_works(client, slide, reques
 
 
 def test_streams_answer_field_by_field_and_a_full_queue_refuses(client, server, slide):
-    request = analyze_request([slide.rgb], PIXEL_SIZE_UM)
+    request = analyze_request([slide.rgb], pixel_size_um=PIXEL_SIZE_UM)
     feeds = [queue.Queue() for _ in range(QUEUE_CAPACITY)]
     streams = [client.stub.AnalyzeStream(iter(feed.get, None)) for feed in feeds]
     try:
