@@ -57,7 +57,9 @@ def compare(
             crops, whites = zip(*(crop_of(cell, rng, mode) for cell in val), strict=True)
             with torch.no_grad():
                 batches = zip(
-                    as_tensor(crops, _CPU).split(64), as_tensor(whites, _CPU).split(64), strict=True
+                    torch.split(as_tensor(crops, _CPU), 64),
+                    torch.split(as_tensor(whites, _CPU), 64),
+                    strict=True,
                 )
                 guesses = torch.cat([network(*batch) for batch in batches]).argmax(dim=1)
             print(

@@ -76,8 +76,10 @@ def main(repeats: int = 30, backend: Backend = "auto") -> None:
         slide = standard_slide(side_px)
         light = complex_field(slide.rgb / np.float32(255), slide.phase_rad)
         frames = simulate_frames(light, np.random.default_rng(0))
-        for name, channels in {"image": {"rgb": slide.rgb}, "frames": {"frames": frames}}.items():
-            field = Field(channels, PIXEL_SIZE_UM)
+        for name, field in {
+            "image": Field({"rgb": slide.rgb}, PIXEL_SIZE_UM),
+            "frames": Field({"frames": frames}, PIXEL_SIZE_UM),
+        }.items():
             stages[f"{side_px}² {name}"] = stage_times(analyzer, field, repeats)
         with tempfile.TemporaryDirectory() as folder:
             interfaces[f"{side_px}²"] = interface_times(analyzer, slide, Path(folder), repeats)

@@ -34,7 +34,7 @@ _CLASSIFIER = ClassifierSpec(
 
 def bundle_of(run: Path, name: str, base: Bundle) -> Bundle:
     """`base`, with each network that the run has trained in place of its own."""
-    files = {}
+    files: dict[str, bytes] = {}
     for network in SCHEDULES:
         if (checkpoint := checkpoint_of(run, network)).exists():
             _log.info("Exporting %s", network)

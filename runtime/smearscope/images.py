@@ -145,7 +145,7 @@ def sparse_sample[T: np.generic](pixels: NDArray[T], count: int) -> NDArray[T]:
 def checked_phase(array: NDArray[np.generic]) -> NDArray[np.float32]:
     if array.dtype.kind != "f" or array.ndim != 2:
         raise InputError(
-            f"a phase image is one channel of floating-point radians, not {array.shape} {array.dtype}"
+            f"phase is one channel of floating-point radians, not {array.shape} {array.dtype}"
         )
     _check_size(array.shape[1], array.shape[0])
     phase_rad = np.ascontiguousarray(array, np.float32)

@@ -98,7 +98,7 @@ def random_warp(cell: CellExample, rng: np.random.Generator, strength: float) ->
     zoom = np.exp(rng.uniform(-1, 1) * (0.08 + 0.17 * strength)) * pixel_size_um / CROP_PIXEL_UM
     centre_px = np.array(cell.centre_px) - 0.5 + rng.normal(0, 0.6, 2) / pixel_size_um
     turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), zoom)[:, :2] * (
-        rng.choice((1, -1)),
+        int(rng.choice((1, -1))),
         1,
     )
     return np.column_stack([turn, (CROP_PX - 1) / 2 - turn @ centre_px])

@@ -47,7 +47,7 @@ def masked_cells(
 def central_cell(mask: NDArray[np.int32]) -> NDArray[np.bool_]:
     """The largest cell in a mask of 0 for background, 1 for cytoplasm and 2 for nucleus."""
     _, parts = cv2.connectedComponents((mask > 0).astype(np.uint8))
-    return np.asarray(parts == 1 + np.bincount(parts.ravel())[1:].argmax())
+    return np.asarray(parts == 1 + np.bincount(parts.astype(int).ravel())[1:].argmax())
 
 
 def _published(image: LabelledImage) -> MaskedCell:

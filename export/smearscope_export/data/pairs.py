@@ -47,7 +47,7 @@ class Pair:
 
     def picture(self, mode: str, rng: np.random.Generator) -> NDArray[np.uint8]:
         if isinstance(self.channels, Tissue):
-            planes = map(np.asarray, simulate_channels(self.channels, mode, rng).values())
+            planes = simulate_channels(self.channels, mode, rng).values()
             return tdr_picture(*planes) if mode == "tdr" else phase_picture(*planes)
         return self.channels[1]
 
@@ -66,6 +66,18 @@ def simulated_cells(analyzer: Analyzer, images: Sequence[LabelledImage]) -> Iter
         if image.label and (result := analyzer.analyze(rgb, CROP_PIXEL_UM)).status == "ok":
             pair = Pair(white_balanced(rgb), tissue_from(result))
             yield CellExample(image.source, image.label, pair, (rgb.shape[1] / 2, rgb.shape[0] / 2))
+
+
+def red_bystanders(cells: Sequence[CellExample], rng: np.random.Generator) -> Iterator[CellExample]:
+    """A red cell from each simulated pair: a virtual stain sometimes paints one as a white cell."""
+    for cell in cells:
+        assert isinstance(cell.image, Pair) and isinstance(cell.image.channels, Tissue)
+        tissue = cell.image.channels
+        if tissue.is_red.any():
+            number = rng.choice(np.flatnonzero(tissue.is_red))
+            if len(pixels := np.argwhere(tissue.cell_number == number)):
+                row, column = pixels.mean(axis=0) + 0.5
+                yield CellExample(cell.source, "erythrocyte", cell.image, (column, row))
 
 
 def drawn_pair_cells(per_class: int, rng: np.random.Generator) -> Iterator[CellExample]:

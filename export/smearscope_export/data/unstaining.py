@@ -1,11 +1,13 @@
 """Simulates what a phase or fluorescence microscope would see of a real stained smear."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from smearscope.analysis.cells import Cells
-from smearscope.analysis.field import Channels, FieldResult
+from smearscope.analysis.field import FieldResult
 from smearscope.analysis.maps import numbered_outlines
 from smearscope.labels import LABELS
 from smearscope_device.simulator.fluorescence import fluoresce
@@ -40,7 +42,9 @@ def tissue_from(result: FieldResult) -> Tissue:
     return Tissue(result.pixel_size_um, transmittance, numbers, is_red, nucleus_map(result))
 
 
-def simulate_channels(tissue: Tissue, mode: str, rng: np.random.Generator) -> Channels:
+def simulate_channels(
+    tissue: Tissue, mode: str, rng: np.random.Generator
+) -> dict[str, NDArray[Any]]:
     """Through optics, a medium and a camera that are drawn at random."""
     if mode == "phase":
         # A mounting medium lowers the contrast that water gives.

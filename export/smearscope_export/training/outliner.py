@@ -22,7 +22,7 @@ def outliner_loss(pools: Mapping[str, Sequence[MaskedCell]], batch_size: int) ->
     def batch_loss(network: nn.Module, rng: np.random.Generator, device: torch.device) -> Tensor:
         examples = []
         for name in rng.choice(names, batch_size, p=shares / shares.sum()):
-            cell, mask = pools[name][rng.integers(len(pools[name]))]
+            cell, mask = pools[name][int(rng.integers(len(pools[name])))]
             warp = random_warp(cell, rng, 1.0)
             crop, white = augmented_crop(cell, warp, rng, rng.uniform(0.2, 1))
             truth = cv2.warpAffine(mask, warp, (CROP_PX, CROP_PX), flags=cv2.INTER_NEAREST)

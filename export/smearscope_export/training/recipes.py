@@ -9,7 +9,7 @@ from smearscope.analysis.analyzer import Analyzer
 from smearscope.errors import InputError
 from smearscope_export.data.crops import CellExample, bystander_cells, drawn_cells, labelled_cells
 from smearscope_export.data.masks import masked_cells
-from smearscope_export.data.pairs import Pair, drawn_pair_cells, simulated_cells
+from smearscope_export.data.pairs import Pair, drawn_pair_cells, red_bystanders, simulated_cells
 from smearscope_export.data.sources import LabelledImage
 from smearscope_export.data.tiles import TileSampler
 from smearscope_export.networks.classifier import Classifier, channel_classifier
@@ -62,11 +62,16 @@ def train_on_stained(
 
 
 def paired_cells(analyzer: Analyzer, images: Sequence[LabelledImage]) -> list[CellExample]:
-    rng, cells = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    cells: list[CellExample] = []
     for source, count in _PAIRS_PER_SOURCE.items():
         own = [image for image in images if image.source == source]
         cells += simulated_cells(analyzer, [own[row] for row in rng.permutation(len(own))[:count]])
-    return [*cells, *drawn_pair_cells(max(len(cells) // 150, 1), rng)]
+    return [
+        *cells,
+        *red_bystanders(cells[::5], rng),
+        *drawn_pair_cells(max(len(cells) // 150, 1), rng),
+    ]
 
 
 def fresh_channel_classifier(run: Path, pretrained: bool) -> Classifier:

@@ -46,15 +46,15 @@ def stain_loss(cells: Sequence[CellExample], mode: str, batch_size: int) -> Batc
             for wander_px in (0, 30):
                 warp = random_warp(cell, rng, 0.5)
                 warp[:, 2] += rng.normal(0, wander_px, 2)
-                crop, shown = warped_crop(cell, both, warp, rng)
-                examples.append((crop[..., :3] * shown, crop[..., 3:], shown))
+                crop, inside = warped_crop(cell, both, warp, rng)
+                examples.append((crop[..., :3] * inside, crop[..., 3:], inside))
         pictures, views, shown = (as_tensor(part, device) for part in zip(*examples, strict=True))
 
         def bce(logits: Tensor, is_true: bool) -> Tensor:
             return functional.softplus(-logits if is_true else logits).mean()
 
         with mixed_precision(device):
-            painted = network.painter(pictures)
+            painted: Tensor = network.painter(pictures)
             views, painted = views * shown, painted * shown
             # Each side's loss reaches its own weights alone, so one step serves both.
             fixed = {name: value.detach() for name, value in network.critic.named_parameters()}

@@ -83,7 +83,7 @@ def _shifted_answers(analyzer: Analyzer, images: Sequence[LabelledImage]) -> lis
     rng, answers = np.random.default_rng(0), []
     for image in (image for image in images if image.named_cells):
         rgb = image.read_rgb()
-        stained = restain(rgb / white_of(rgb), rng, 1.0)
+        stained = restain(rgb.astype(np.float32) / white_of(rgb), rng, 1.0)
         seen = expose(reimage(stained, image.pixel_size_um, rng, 1.0), rng, 1.0)[0]
         answers += answers_in(image, analyzer.analyze(seen, image.pixel_size_um))
     return answers

@@ -71,7 +71,7 @@ def check_stated_scale(stated_um: float, estimate: ScaleEstimate | None) -> None
 def check_exposure(look: Survey, cells: Detections) -> None:
     has_red_cells = (cells.kind_scores[:, RED] > 0.7).sum() >= 3
     is_bleached = look.clipped_share > 0.8 and (not has_red_cells or look.washed_out_share > 0.15)
-    if is_bleached or look.washed_out_share > 0.3:
+    if is_bleached or look.washed_out_share > 0.26:
         raise UnfitField("overexposed: lower the lamp or the exposure")
     if look.noise > 0.06:
         raise UnfitField("too noisy: use more light and less gain")
@@ -85,12 +85,13 @@ def check_smear(look: Survey, cells: Detections) -> None:
         raise UnfitField("blurred: refocus")
     usual_score = float(cells.scores.mean()) if len(cells) else 0
     # Rouleaux leave little glass too, but their cells are still plain to the finder.
-    is_heaped = look.glass_share < 0.2 and usual_score + look.glass_share < 0.88
+    is_heaped = look.glass_share < 0.2 and (
+        usual_score + look.glass_share < 0.88 or look.layering > 1.7
+    )
     # So does a field packed with white cells, and that is the one that must pass.
     if is_heaped and (cells.kinds == RED).sum() >= 3 and look.white_cell_share < 0.25:
         raise UnfitField("too thick: move to where the red cells lie side by side")
-    is_convincing = usual_score > 0.62 or cells.scores.max(initial=0) > 0.85
-    if look.explained_share < 0.55 or not is_convincing:
+    if look.explained_share < 0.55 or usual_score < 0.47:
         raise UnfitField("not a thin blood smear: little in it looks like blood cells")
 
 

@@ -28,6 +28,8 @@ class Survey:
     blur_um: float
     glass_share: float
     clipped_share: float
+    # How much denser the darker of the red cells' pixels are than the paler: heaps raise it.
+    layering: float
     white_cell_share: float
     # How much of what is stained lies inside the outline of some cell.
     explained_share: float
@@ -66,11 +68,14 @@ def survey(
     stained = density > 0.25 * np.percentile(density[::5], 75 if len(cells) > 8 else 98) + 0.04
     ripple = np.abs(cv2.filter2D(np.log(green), -1, np.outer([1, -2, 1], [1, -2, 1]) / 6))
     near_cell = cv2.dilate(in_cell, np.ones((5, 5), np.uint8))[lit] > 0
+    red_density = density[stained & (cv2.dilate(in_white_cell, np.ones((5, 5)))[lit] == 0)][::3]
+    paler, darker = np.percentile(red_density, [35, 85]) if len(red_density) else (1, 1)
     return Survey(
         contrast=contrast,
         noise=1.48 * float(np.median(ripple[lit][::5])),
         blur_um=_blur_px(np.asarray(fine), np.asarray(coarse), lit) * _PIXEL_UM,
         glass_share=float((density < 0.1 * min(contrast, 1)).mean()),
+        layering=float(darker / paler),
         clipped_share=float((rgb[..., 1][lit] >= _CLIPPED_LEVEL).mean()),
         white_cell_share=float(in_white_cell[lit].mean()),
         explained_share=_share(near_cell, stained),

@@ -23,7 +23,7 @@ def phase_picture(phase_rad: NDArray[np.float32]) -> NDArray[np.uint8]:
         cv2.addWeighted(phase_rad, -k, phase_rad, 0, GROUND_LEVEL + k * ground_rad, dtype=cv2.CV_8U)
         for k in (gain * tint for tint in _PHASE_TINT)
     ]
-    return np.maximum(np.asarray(cv2.merge(planes), np.uint8), 1)
+    return np.asarray(np.maximum(cv2.merge(planes), 1), np.uint8)
 
 
 def tdr_picture(
@@ -41,4 +41,4 @@ def _shadow_of(light: NDArray[np.float32]) -> NDArray[np.float32]:
     # One nucleus may be all that shines, so the top is the brightest patch and no percentile.
     ground = float(np.percentile(sparse_sample(light, 10_000), 10))
     top = float(cv2.blur(light, (7, 7)).max())
-    return GROUND_LEVEL - (light - ground) * np.float32(160 / max(top - ground, 1e-6))
+    return np.asarray(GROUND_LEVEL - (light - ground) * (160 / max(top - ground, 1e-6)), np.float32)

@@ -52,11 +52,11 @@ def match_fields(rgb: NDArray[np.uint8], mono: NDArray[np.uint8]) -> NDArray[np.
     return np.asarray(exact, np.float64)
 
 
-def _features(grey: NDArray[np.uint8]) -> tuple[NDArray[np.float32], cv2.typing.MatLike]:
+def _features(grey: NDArray[np.uint8]) -> tuple[NDArray[np.float64], cv2.typing.MatLike]:
     zoom = min(_FEATURE_SIDE_PX / max(grey.shape), 1)
     small = cv2.resize(grey, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
     stretched = cv2.normalize(small, small, 0, 255, cv2.NORM_MINMAX)
     points, looks = cv2.SIFT.create(4000, contrastThreshold=0.02).detectAndCompute(stretched, None)
     if len(points) < _LEAST_FEATURES:
         raise InputError("the two fields cannot be matched: one has too few features")
-    return (np.array([point.pt for point in points], np.float32) + 0.5) / zoom - 0.5, looks
+    return (np.array([point.pt for point in points]) + 0.5) / zoom - 0.5, looks
