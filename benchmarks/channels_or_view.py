@@ -17,6 +17,7 @@ from smearscope import Analyzer
 from smearscope.labels import group_of
 from smearscope_export.data.crops import CellExample
 from smearscope_export.data.labelling import allowed_classes
+from smearscope_export.data.pairs import simulated_cells
 from smearscope_export.data.sources import read_split
 from smearscope_export.evaluation.figures import proportion
 from smearscope_export.networks.stain import Stain
@@ -45,7 +46,6 @@ def compare(
         return view * crop.any(axis=2, keepdims=True), _PAINTED_GLASS
 
     schedule = replace(recipes.SCHEDULES["channel-classifier"], steps=steps)
-    val = [cell for cell in val if cell.source == "pbc"]
     allowed = np.array([allowed_classes(cell.source, group_of(cell.label)) for cell in val])
     for name, crop_of in {"raw channels": channel_crop, "painted view": painted_crop}.items():
         network = recipes.fresh_channel_classifier(run, pretrained=False)
@@ -67,12 +67,11 @@ def compare(
             )
 
 
-def main(data: Path, run: Path, steps: int = 500) -> None:
+def main(data: Path, run: Path, steps: int = 300) -> None:
     analyzer = Analyzer()
-    train, val = (
-        recipes.paired_cells(analyzer, read_split(data, name)) for name in ("train", "val")
-    )
-    compare(train, val, run, steps)
+    train = recipes.paired_cells(analyzer, read_split(data, "train"))
+    val = [image for image in read_split(data, "val") if image.source == "pbc"][::2]
+    compare(train, list(simulated_cells(analyzer, val)), run, steps)
 
 
 if __name__ == "__main__":

@@ -26,9 +26,9 @@ _VIEWS = 2
 _FINDER = FinderSpec(
     pixel_size_um=FINDER_PIXEL_UM, stride_px=STRIDE_PX, red_cell_um=7.3, min_score=0.35
 )
-# The last two stand until the bundle is calibrated.
+# Calibration sets the blast threshold.
 _CLASSIFIER = ClassifierSpec(
-    crop_um=CROP_UM, crop_px=CROP_PX, min_confidence=0.6, blast_suspicion=0.5
+    crop_um=CROP_UM, crop_px=CROP_PX, min_confidence=0.7, blast_suspicion=0.5
 )
 
 

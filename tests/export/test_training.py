@@ -54,7 +54,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path):
             inputs = torch.tensor(rng.random((8, 4), np.float32), device=device)
             return (network(inputs) - inputs.sum(dim=1, keepdim=True)).square().mean()
 
-        fit(network, loss, Schedule(150, 0.1, 8), tmp_path / name)
+        fit(network, loss, Schedule(150, 0.3, 8), tmp_path / name)
         return network.weight, len(steps)
 
     with pytest.raises(KeyboardInterrupt):
@@ -90,7 +90,7 @@ def test_a_saved_scan_trains_a_stain_that_the_runtime_loads(export, analyzer, sl
 
 
 def test_a_real_stack_is_paired_with_its_colour_image(analyzer, slide, tmp_path):
-    stack = list(channels_in("tdr", slide).values())
+    stack = np.array([*channels_in("tdr", slide).values()])
     tifffile.imwrite(tmp_path / "a.tif", stack, photometric="minisblack")
     turn = cv2.getRotationMatrix2D((256, 256), 2, 1.4) + np.array([[0, 0, 60], [0, 0, 70]])
     cv2.imwrite(tmp_path / "a-colour.png", cv2.warpAffine(slide.rgb, turn, (640, 640))[..., ::-1])

@@ -35,6 +35,25 @@ def restain(transmittance: Floats, rng: np.random.Generator, strength: float) ->
     return np.asarray(np.exp(-np.maximum(stained, -0.1)), np.float32)
 
 
+def overstain(transmittance: Floats, rng: np.random.Generator) -> Floats:
+    """Red cells as dark and blue as nuclei, and mottled where they have shrunk."""
+    density = np.maximum(-np.log(np.maximum(transmittance, 0.02)) - 0.03, 0)
+    blue = density.mean(axis=2, keepdims=True) * (rng.normal((1.1, 1.15, 0.7), 0.1))
+    density += rng.uniform(0, 1) * (blue - density)
+    noise = rng.standard_normal(density.shape[:2], np.float32)
+    mottle = np.asarray(cv2.GaussianBlur(noise, (0, 0), rng.uniform(1, 2.5)))[..., None]
+    density *= np.exp(rng.uniform(0.6, 1.7) + mottle / mottle.std() * rng.uniform(0, 0.4))
+    deepest = rng.uniform(1.5, 3)
+    return np.asarray(np.exp(-deepest * np.tanh(density / deepest)), np.float32)
+
+
+def understain(transmittance: Floats, rng: np.random.Generator) -> Floats:
+    """Faint cells seen mainly by refraction: light and dark rims, different in each colour."""
+    fine, coarse = (cv2.GaussianBlur(transmittance, (0, 0), sigma) for sigma in (1, 2.5))
+    rims = np.subtract(fine, coarse) * rng.normal(rng.normal(0, 0.8), 0.5, 3)
+    return np.asarray(1 - rng.uniform(0.15, 0.5) * (1 - transmittance + 2 * rims), np.float32)
+
+
 def _dye_mixing(rng: np.random.Generator, strength: float) -> NDArray[np.float64]:
     doses = np.exp(rng.normal(0, 0.2 * strength, 3))
     dyes = _DYES + rng.normal(0, 0.08 * strength, (3, 3))

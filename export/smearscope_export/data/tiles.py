@@ -12,7 +12,15 @@ from smearscope.analysis.finding import OTHER
 from smearscope_device.simulator.cell_art import DRAWABLE_LABELS
 from smearscope_device.simulator.smear import Slide, draw_smear, slide_from_image
 from smearscope_export.data.clutter import draw_clutter
-from smearscope_export.data.imaging import Floats, expose, reimage, restain, white_of
+from smearscope_export.data.imaging import (
+    Floats,
+    expose,
+    overstain,
+    reimage,
+    restain,
+    understain,
+    white_of,
+)
 from smearscope_export.data.outlines import (
     KINDS,
     RAYS,
@@ -83,6 +91,10 @@ class TileSampler:
             self._paste(tile, transmittance, inside, panel, zoom, rng)
 
         strength = 1.0 if rng.random() < 0.75 else 0.3
+        if (chance := rng.random()) < 0.25:
+            transmittance, strength = overstain(transmittance, rng), 0.5
+        elif chance < 0.37:
+            transmittance, strength = understain(transmittance, rng), 0.5
         seen = reimage(restain(transmittance, rng, strength), FINDER_PIXEL_UM, rng, strength)
         if rng.random() < 0.3:
             seen = seen * _uneven_light(tile, rng)
@@ -207,7 +219,7 @@ def _uneven_light(tile: Tile, rng: np.random.Generator) -> Floats:
         x[:, None] - TILE_PX / 2
     )
     light = np.exp(
-        -(along_px / TILE_PX + 0.5)[..., None] * rng.uniform(0, 0.3) * rng.uniform(0.7, 1, 3)
+        -(along_px / TILE_PX + 0.5)[..., None] * rng.uniform(0, 0.3) * rng.uniform(0.2, 1, 3)
     )
     if rng.random() < 0.3:
         beyond_px = along_px - rng.uniform(-20, 50)

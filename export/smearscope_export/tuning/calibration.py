@@ -31,6 +31,8 @@ _PRIOR = {
 }  # fmt: skip
 # The share of a healthy specimen's cells that may be suspects. Two in 100 raise the flag.
 _FALSE_SUSPECT_SHARE = 0.004
+# Known labs would allow less, but a new one is noisier; nine blasts in ten still pass this.
+_LEAST_SUSPICION = 0.3
 _HEALTHY_SOURCES = ("pbc", "raabin")
 _REFERENCE_PER_CLASS = 50
 
@@ -97,7 +99,7 @@ def _blast_suspicion(answers: Sequence[Answer], blast: NDArray[np.float32]) -> f
     if not weights.any():
         return 0.5
     level = np.quantile(blast, 1 - _FALSE_SUSPECT_SHARE, weights=weights, method="inverted_cdf")
-    return round(float(np.clip(level, 0.1, 0.9)), 2)
+    return round(float(np.clip(level, _LEAST_SUSPICION, 0.9)), 2)
 
 
 def _some_of_each_class(images: Sequence[LabelledImage]) -> Iterator[LabelledImage]:

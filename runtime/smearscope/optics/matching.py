@@ -7,18 +7,20 @@ from numpy.typing import NDArray
 from smearscope.errors import InputError
 from smearscope.images import sparse_sample
 
+GLASS_LEVEL = 235
+
 _FEATURE_SIDE_PX = 1200
 _LEAST_FEATURES = 6
 _MOST_TURN_DEG = 10
 _LEAST_CORRELATION = 0.8
 
 
-def white_balanced(rgb: NDArray[np.uint8], glass_level: float = 235) -> NDArray[np.uint8]:
+def white_balanced(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Scales each channel so that bare glass, the brightest tenth of the picture, is neutral."""
     sample = sparse_sample(rgb, 10_000).reshape(-1, 3).astype(np.float32)
     brightness = sample.sum(axis=1)
     glass = np.median(sample[brightness >= np.percentile(brightness, 90)], axis=0)
-    return np.asarray(cv2.transform(rgb, np.diag(glass_level / np.maximum(glass, 1))), np.uint8)
+    return np.asarray(cv2.transform(rgb, np.diag(GLASS_LEVEL / np.maximum(glass, 1))), np.uint8)
 
 
 def match_fields(rgb: NDArray[np.uint8], mono: NDArray[np.uint8]) -> NDArray[np.float64]:

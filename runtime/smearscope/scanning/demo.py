@@ -32,7 +32,9 @@ def self_test(analyzer: Analyzer) -> None:
         pass
     placed = Counter(cell.label for cell in slide.cells)
     red_ratio = tally.counts["erythrocyte"] / placed["erythrocyte"]
-    if abs(red_ratio - 1) > 0.1 or any(tally.counts[label] != placed[label] for label in labels):
+    # A head that a lab has adapted to its own stain may doubt a drawn cell or two.
+    misnamed = (_SELF_TEST_CELLS - tally.counts).total()
+    if abs(red_ratio - 1) > 0.1 or tally.white_cells != len(labels) or misnamed > 2:
         raise BackendError(
             f"the self-test failed on {analyzer.backend.name}: "
             f"a drawn smear of {dict(placed)} was counted as {dict(tally.counts)}"

@@ -91,7 +91,9 @@ def test_frames_give_phase_and_counts(run, slide, frame_files, tmp_path):
 
 def test_tdr_is_read_from_a_stack_or_from_files_in_any_order(run, slide, tmp_path):
     channels = channels_in("tdr", slide)
-    tifffile.imwrite(tmp_path / "stack.tif", list(channels.values()), photometric="minisblack")
+    tifffile.imwrite(
+        tmp_path / "stack.tif", np.array([*channels.values()]), photometric="minisblack"
+    )
     (tmp_path / "files").mkdir()
     for name, plane in channels.items():
         cv2.imwrite(tmp_path / "files" / f"{name}.png", plane)

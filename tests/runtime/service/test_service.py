@@ -10,7 +10,9 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 from prometheus_client.parser import text_string_to_metric_families
 
-from smearscope import BackendError, InputError
+from smearscope import Analyzer, BackendError, InputError
+from smearscope.bundle import HEAD, Head
+from smearscope.scanning.demo import self_test
 from smearscope.scanning.rig import Rig
 from smearscope.service import server as server_module
 from smearscope.service.client import Client
@@ -210,3 +212,10 @@ def test_a_port_in_use_is_refused(analyzer, server, tmp_path):
     wanted = Addresses(server.grpc, "127.0.0.1:0")
     with pytest.raises(InputError, match="cannot listen"), serving(analyzer, wanted, tmp_path):
         pass
+
+
+def test_the_self_test_fails_a_bundle_that_miscounts(analyzer):
+    head = analyzer.bundle.heads[HEAD]
+    scrambled = Head(head.labels, head.weight[::-1], head.bias).to_bytes()
+    with pytest.raises(BackendError, match="self-test failed"):
+        self_test(Analyzer("cpu", analyzer.bundle.derived("scrambled", {HEAD: scrambled})))
