@@ -15,6 +15,7 @@ import typer
 
 from smearscope import Analyzer
 from smearscope.labels import group_of
+from smearscope.optics.matching import GLASS_LEVEL
 from smearscope_export.data.crops import CellExample
 from smearscope_export.data.labelling import allowed_classes
 from smearscope_export.data.pairs import simulated_cells
@@ -27,7 +28,7 @@ from smearscope_export.training.loop import as_tensor, fit, load_weights
 from smearscope_export.training.stain import channel_crop
 
 _CPU = torch.device("cpu")
-_PAINTED_GLASS = np.full(3, 235, np.float32)
+_PAINTED_GLASS = np.full(3, GLASS_LEVEL, np.float32)
 
 
 def compare(
@@ -67,7 +68,7 @@ def compare(
             )
 
 
-def main(data: Path, run: Path, steps: int = 300) -> None:
+def main(data: Path, run: Path, steps: int = 1600) -> None:
     analyzer = Analyzer()
     train = recipes.paired_cells(analyzer, read_split(data, "train"))
     val = [image for image in read_split(data, "val") if image.source == "pbc"][::2]

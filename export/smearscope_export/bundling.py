@@ -4,6 +4,8 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from smearscope import bundle as names
 from smearscope.backends.protocol import Peaks
 from smearscope.bundle import Bundle, ClassifierSpec, FinderSpec, Head, Manifest
@@ -23,6 +25,14 @@ _log = logging.getLogger(__name__)
 
 # Turns and mirrorings of each crop whose embeddings are averaged.
 _VIEWS = 2
+# Training makes every class equally likely. In a new lab that turns lymphocytes into giant
+# platelets and monocytes into smudges, so each class is given back some of its true frequency.
+_PRIOR = {
+    "segmented_neutrophil": 16, "band_neutrophil": 10, "lymphocyte": 16, "variant_lymphocyte": 7,
+    "monocyte": 9, "eosinophil": 7, "basophil": 5, "metamyelocyte": 3, "myelocyte": 3,
+    "promyelocyte": 2, "blast": 14, "erythroblast": 3, "smudge": 2, "artefact": 1, "platelet": 2,
+    "giant_platelet": 0.5, "platelet_clump": 0.3, "erythrocyte": 2,
+}  # fmt: skip
 _FINDER = FinderSpec(
     pixel_size_um=FINDER_PIXEL_UM, stride_px=STRIDE_PX, red_cell_um=7.3, min_score=0.35
 )
@@ -81,4 +91,5 @@ def _exported(network: str, checkpoint: Path) -> Iterator[tuple[str, bytes]]:
 def _graph_and_head(classifier: Classifier) -> tuple[bytes, bytes]:
     weight, bias = (part.detach().numpy() for part in classifier.head.parameters())
     graph = graphs.crop_graph(graphs.ClassifierGraph(classifier, _VIEWS), "embeddings")
-    return graph, Head(CLASSES, weight, bias).to_bytes()
+    prior = np.log([_PRIOR[label] for label in CLASSES], dtype=np.float32)
+    return graph, Head(CLASSES, weight, bias + prior).to_bytes()

@@ -11,7 +11,15 @@ from numpy.typing import NDArray
 
 from smearscope_device.simulator.cell_art import DRAWABLE_LABELS
 from smearscope_device.simulator.smear import draw_smear
-from smearscope_export.data.imaging import Floats, expose, reimage, restain, white_of
+from smearscope_export.data.imaging import (
+    Floats,
+    expose,
+    overstain,
+    reimage,
+    restain,
+    understain,
+    white_of,
+)
 from smearscope_export.data.labelling import DRAWN, LAB
 from smearscope_export.data.sources import LabelledImage
 
@@ -120,8 +128,14 @@ def augmented_crop(
     """The cell as another lab might see it, and the colour of that lab's glass."""
     crop, shown = warped_crop(cell, cell.image.rgb, warp, rng)
     transmittance = restain(crop.astype(np.float32) / white_of(cell.image.rgb), rng, strength)
+    white_error = 0.008
+    if cell.label == "erythrocyte" and rng.random() < 0.4:
+        transmittance = overstain(transmittance, rng)
+    elif rng.random() < 0.3 * strength:
+        # Uneven colour, and bright rims, mislead the finder about the glass.
+        transmittance, white_error = understain(transmittance, rng), 0.04
     seen, white = expose(reimage(transmittance, CROP_PIXEL_UM, rng, strength), rng, strength)
-    white *= np.exp(rng.normal(0.01, 0.025) + rng.normal(0, 0.008, 3))
+    white *= np.exp(rng.normal(0.01, 0.025) + rng.normal(white_error, white_error, 3))
     return seen * shown, white
 
 

@@ -23,7 +23,7 @@ from smearscope_export.training.outliner import outliner_loss
 from smearscope_export.training.stain import channel_crop, stain_loss
 
 SCHEDULES = {
-    "finder": Schedule(11_000, 3e-3, 24),
+    "finder": Schedule(13_400, 3e-3, 24),
     "classifier": Schedule(8500, 5e-4, 48),
     "outliner": Schedule(2500, 4e-3, 24),
     "stain-phase": Schedule(2000, 2e-3, 16),

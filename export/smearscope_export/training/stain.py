@@ -1,6 +1,6 @@
 """The losses of the virtual stains, and the crops of the channel classifier."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -9,10 +9,9 @@ from torch.func import functional_call
 from torch.nn import functional
 
 from smearscope.optics.false_colour import GROUND_LEVEL
-from smearscope.optics.matching import GLASS_LEVEL
 from smearscope_export.data.crops import CellExample, random_warp, sampling_weights, warped_crop
 from smearscope_export.data.pairs import Pair
-from smearscope_export.networks.stain import Painter, Stain
+from smearscope_export.networks.stain import Stain
 from smearscope_export.training.classifier import Crop
 from smearscope_export.training.loop import BatchLoss, as_tensor, mixed_precision
 
@@ -35,21 +34,6 @@ def channel_crop(cell: CellExample, rng: np.random.Generator, mode: str | None =
     pair, mode = _pair_of(cell), mode or _random_mode(cell, rng)
     crop, shown = warped_crop(cell, pair.picture(mode, rng), random_warp(cell, rng, 0.5), rng)
     return crop * shown, np.full(3, GROUND_LEVEL, np.float32)
-
-
-def painted_crop(
-    painters: Mapping[str, Painter],
-    cell: CellExample,
-    rng: np.random.Generator,
-    mode: str | None = None,
-) -> Crop:
-    """As `channel_crop`, through the mode's virtual stain."""
-    mode = mode or _random_mode(cell, rng)
-    crop, _ = channel_crop(cell, rng, mode)
-    cpu = torch.device("cpu")
-    with torch.no_grad():
-        view = painters[mode](as_tensor([crop], cpu))[0].clamp(1, 255).byte().numpy()
-    return view * crop.any(axis=2, keepdims=True), np.full(3, GLASS_LEVEL, np.float32)
 
 
 def stain_loss(cells: Sequence[CellExample], mode: str, batch_size: int) -> BatchLoss:

@@ -11,7 +11,7 @@ from scipy.optimize import minimize_scalar
 from smearscope.analysis.analyzer import Analyzer
 from smearscope.analysis.naming import name_embeddings
 from smearscope.bundle import HEAD, REFERENCE_CELLS, Bundle, Head
-from smearscope.labels import CLASSES, group_of
+from smearscope.labels import group_of
 from smearscope_export.data.imaging import expose, reimage, restain, white_of
 from smearscope_export.data.labelling import allowed_classes
 from smearscope_export.data.sources import LabelledImage
@@ -21,14 +21,6 @@ from smearscope_export.tuning.reference import ReferenceCells
 
 _log = logging.getLogger(__name__)
 
-# Training makes every class equally likely. In a new lab that turns lymphocytes into giant
-# platelets and monocytes into smudges, so each class is given back some of its true frequency.
-_PRIOR = {
-    "segmented_neutrophil": 16, "band_neutrophil": 10, "lymphocyte": 16, "variant_lymphocyte": 7,
-    "monocyte": 9, "eosinophil": 7, "basophil": 5, "metamyelocyte": 3, "myelocyte": 3,
-    "promyelocyte": 2, "blast": 14, "erythroblast": 3, "smudge": 2, "artefact": 1, "platelet": 2,
-    "giant_platelet": 0.5, "platelet_clump": 0.3, "erythrocyte": 2,
-}  # fmt: skip
 # The share of a healthy specimen's cells that may be suspects. Two in 100 raise the flag.
 _FALSE_SUSPECT_SHARE = 0.004
 # Known labs would allow less, but a new one is noisier; nine blasts in ten still pass this.
@@ -37,17 +29,11 @@ _HEALTHY_SOURCES = ("pbc", "raabin")
 _REFERENCE_PER_CLASS = 50
 
 
-def with_prior(head: Head) -> Head:
-    return Head(
-        head.labels, head.weight, head.bias + np.log([_PRIOR[c] for c in CLASSES], dtype=np.float32)
-    )
-
-
 def calibrated(
     bundle: Bundle, train: Sequence[LabelledImage], val: Sequence[LabelledImage]
 ) -> Bundle:
     _log.info("Calibrating on %d images, as they are and as other labs might see them", len(val))
-    analyzer, head = Analyzer(model=bundle), with_prior(bundle.heads[HEAD])
+    analyzer, head = Analyzer(model=bundle), bundle.heads[HEAD]
     plain = _embedded(answers_for(analyzer, val))
     answers = plain + _embedded(_shifted_answers(analyzer, val))
     embeddings = np.array([answer.embedding for answer in answers])
