@@ -73,11 +73,10 @@ def test_a_scan_and_its_replay_count_what_analyze_counts(run, wide_file, tmp_pat
     assert cv2.matchTemplate(overview, small, cv2.TM_CCOEFF_NORMED).max() > 0.85
 
 
-def test_saved_frame_sets_can_be_read_by_analyze(run, wide_file, tmp_path):
+def test_saved_frame_sets_can_be_replayed(run, wide_file, tmp_path):
     config = simulator_file(tmp_path)
     run("scan", "--config", config, "--max-fields", 1, "--save-raw", "--out", tmp_path / "scan")
-    raw = (tmp_path / "scan/raw", "--mode", "cslim", "--pixel-size", 0.3)
-    assert run("analyze", *raw, "--out", tmp_path / "again").exit_code == 0
+    assert run("scan", "--replay", tmp_path / "scan", "--out", tmp_path / "again").exit_code == 0
     assert result_in(tmp_path / "again")["counts"] == result_in(tmp_path / "scan")["counts"]
 
 
