@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smearscope.analysis.naming import name_embeddings
-from smearscope.bundle import HEAD, REFERENCE_CELLS, Bundle, Head
+from smearscope.bundle import HEAD, REFERENCE_CELLS, Bundle, ClassifierSpec, Head
 from smearscope.errors import InputError
-from smearscope.labels import BLAST_LIKE, CLASSES, GROUPS, LABELS, group_of
+from smearscope.labels import CLASSES, GROUPS, LABELS, group_of
 from smearscope_export.data.labelling import LAB, allowed_classes
 from smearscope_export.evaluation.figures import mean_recall
 from smearscope_export.tuning.folders import Crop, EmbeddedCrops, hold_patients_apart
@@ -16,9 +16,10 @@ from smearscope_export.tuning.heads import even_weights, fit_head
 from smearscope_export.tuning.reference import ReferenceCells
 
 _LEAST_CELLS = 30
-_STIFFNESS = 0.02
+_STIFFNESS = 0.005
 _GROUP_OF_LABEL = np.array([group_of(label) for label in LABELS])
-_IS_BLAST = np.isin(CLASSES, BLAST_LIKE)
+_LIFT = np.isin(CLASSES, "blast").astype(np.float32) / 2
+_MOST_LIFTS = 20
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,8 @@ def adapt(bundle: Bundle, cells: EmbeddedCrops) -> Adaptation:
     new = fit_head(
         old, embeddings, np.vstack([allowed, reference.allowed[kept]]), weights, _STIFFNESS
     )
-    new = _keeping_blasts(old, new, embeddings[labels == "blast"])
-
     spec = bundle.manifest.classifier
+    new = _keeping_blasts(old, new, embeddings[labels == "blast"], spec)
     blasts = np.vstack(
         [
             cells.embeddings[held & (cells.labels == "blast")],
@@ -81,26 +81,35 @@ def adapt(bundle: Bundle, cells: EmbeddedCrops) -> Adaptation:
     def scores(head: Head) -> Scores:
         labelled = name_embeddings(cells.embeddings[held], head, spec.min_confidence).label
         truth = np.array([group_of(label) for label in cells.labels[held]])
-        of_blasts = name_embeddings(blasts, head, spec.min_confidence)
         return Scores(
-            mean_recall(truth, _GROUP_OF_LABEL[labelled]),
-            float((of_blasts.label == LABELS.index("blast")).mean()),
-            float((of_blasts.blast_probability >= spec.blast_suspicion).mean()),
+            mean_recall(truth, _GROUP_OF_LABEL[labelled]), *_blast_rates(head, blasts, spec)
         )
 
     adapted = bundle.derived("adapted", {HEAD: new.to_bytes()})
     return Adaptation(adapted, scores(old), scores(new), int(held.sum()))
 
 
-def _keeping_blasts(old: Head, new: Head, blasts: NDArray[np.float32]) -> Head:
+def _blast_rates(
+    head: Head, blasts: NDArray[np.float32], spec: ClassifierSpec
+) -> tuple[float, float]:
+    """The shares of known blasts that are named, and suspected."""
+    names = name_embeddings(blasts, head, spec.min_confidence)
+    is_named = names.label == LABELS.index("blast")
+    return float(is_named.mean()), float((names.blast_probability >= spec.blast_suspicion).mean())
+
+
+def _keeping_blasts(
+    old: Head, new: Head, blasts: NDArray[np.float32], spec: ClassifierSpec
+) -> Head:
     """A lab's cells seldom include blasts, and fitting them makes blasts less likely.
 
-    This raises the blasts' bias until nine in ten known blasts are as likely as they were.
+    This raises the blast's bias until known blasts fare as well as they did, and a step more.
     """
-
-    def log_odds(head: Head) -> NDArray[np.float64]:
-        blast = head.probabilities(blasts)[:, CLASSES.index("blast")].clip(1e-6, 1 - 1e-6)
-        return np.asarray(np.log(blast / (1 - blast)), np.float64)
-
-    lift = max(float(np.quantile(log_odds(old) - log_odds(new), 0.9)), 0)
-    return Head(new.labels, new.weight, (new.bias + lift * _IS_BLAST).astype(np.float32))
+    for _ in range(_MOST_LIFTS):
+        is_enough = np.greater_equal(
+            _blast_rates(new, blasts, spec), _blast_rates(old, blasts, spec)
+        ).all()
+        new = Head(new.labels, new.weight, new.bias + _LIFT)
+        if is_enough:
+            break
+    return new

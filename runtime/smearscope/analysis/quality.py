@@ -91,7 +91,7 @@ def check_smear(look: Survey, cells: Detections) -> None:
         and (usual_score + look.glass_share < 0.88 or look.layering > 1.7)
     )
     # So does a field packed with white cells, and that is the one that must pass.
-    if is_heaped and (cells.kinds == RED).sum() >= 3 and look.white_cell_share < 0.35:
+    if is_heaped and (cells.kinds == RED).sum() >= 6 and look.white_cell_share < 0.35:
         raise UnfitField("too thick: move to where the red cells lie side by side")
     if look.explained_share < 0.35 or usual_score < 0.47:
         raise UnfitField("not a thin blood smear: little in it looks like blood cells")
