@@ -103,13 +103,12 @@ def _keeping_blasts(
 ) -> Head:
     """A lab's cells seldom include blasts, and fitting them makes blasts less likely.
 
-    This raises the blast's bias until known blasts fare as well as they did, and a step more.
+    This raises the blast's bias until known blasts fare as well as they did, and then a little
+    more, as blasts that were never fitted are harder.
     """
+    before = _blast_rates(old, blasts, spec)
     for _ in range(_MOST_LIFTS):
-        is_enough = np.greater_equal(
-            _blast_rates(new, blasts, spec), _blast_rates(old, blasts, spec)
-        ).all()
-        new = Head(new.labels, new.weight, new.bias + _LIFT)
-        if is_enough:
+        if np.greater_equal(_blast_rates(new, blasts, spec), before).all():
             break
-    return new
+        new = Head(new.labels, new.weight, new.bias + _LIFT)
+    return Head(new.labels, new.weight, new.bias + 2 * _LIFT)

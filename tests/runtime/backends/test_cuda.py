@@ -84,7 +84,7 @@ class TestCudaAgreesWithCpu:
         agrees = []
         for cell in whole:
             twin = ours[int(np.linalg.norm(ours.centres_px - cell.centre[:], axis=1).argmin())]
-            assert twin.label == cell.label
+            assert twin.best_guess == cell.best_guess
             agrees.append(
                 twin.box[:] == pytest.approx(cell.box[:], abs=1.5)
                 and twin.confidence == pytest.approx(cell.confidence, abs=0.05)
