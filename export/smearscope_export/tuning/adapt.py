@@ -18,7 +18,7 @@ from smearscope_export.tuning.reference import ReferenceCells
 _LEAST_CELLS = 30
 _STIFFNESS = 0.005
 _GROUP_OF_LABEL = np.array([group_of(label) for label in LABELS])
-_LIFT = np.isin(CLASSES, "blast").astype(np.float32) / 2
+_LIFT = (np.isin(CLASSES, "blast") / 2).astype(np.float32)
 _MOST_LIFTS = 20
 
 
@@ -111,4 +111,4 @@ def _keeping_blasts(
         if np.greater_equal(_blast_rates(new, blasts, spec), before).all():
             break
         new = Head(new.labels, new.weight, new.bias + _LIFT)
-    return Head(new.labels, new.weight, new.bias + 2 * _LIFT)
+    return Head(new.labels, new.weight, new.bias + np.float32(2) * _LIFT)
